@@ -9,7 +9,7 @@ from shapefilters.core.arrays import Floats, Indices, Mask, Points
 from shapefilters.core.compute import helper, kernel
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.search import Tree
-from shapefilters.core.search.tree import to_box
+from shapefilters.core.search.tree import next_leaf
 
 _SAME_SIDE = 0.3  # The least cosine between the normals in one patch: a thin sheet keeps both its sides.
 
@@ -83,18 +83,10 @@ def _nearest(
                 )
                 if cost < best:
                     best, found[query] = cost, i
-            node, bound = 0, np.inf
-            while waiting and not bound < best:
-                waiting -= 1
-                node, bound = nodes[waiting], bounds[waiting]
-                while bound < best and node < leaves:
-                    left, right = to_box(boxes, 2 * node, x, y, z), to_box(boxes, 2 * node + 1, x, y, z)
-                    node, bound = 2 * node + (right < left), min(left, right)
-                    nodes[waiting], bounds[waiting] = node ^ 1, max(left, right)
-                    waiting += max(left, right) < best
-            if not bound < best:
+            leaf, waiting = next_leaf(boxes, nodes, bounds, waiting, x, y, z, best)
+            if leaf < 0:
                 break
-            low, high = (node - leaves) * count // leaves, (node - leaves + 1) * count // leaves
+            low, high = leaf * count // leaves, (leaf + 1) * count // leaves
         costs[query] = best
 
 

@@ -21,10 +21,8 @@ def _partition(centres: Points, order: Indices, axis: int, low: int, middle: int
 
     Every item is swapped, needed or not: that is quicker than a branch which cannot be predicted.
     """
-    pivot, ties = (
-        0.0,
-        False,
-    )  # Whether the last pivot was the least value, so that its equals must be set apart.
+    pivot = 0.0
+    ties = False  # Whether the last pivot was the least value, so that its equals must be set apart.
     while high - low > 1:
         a, b, c = centres[low, axis], centres[middle, axis], centres[high - 1, axis]
         if not ties:
@@ -85,6 +83,28 @@ def to_box(boxes: Floats, node: int, x: float, y: float, z: float) -> float:
     return x * x + y * y + z * z
 
 
+@helper
+def next_leaf(
+    boxes: Floats, nodes: Indices, bounds: Floats, waiting: int, x: float, y: float, z: float, best: float
+) -> tuple[int, int]:
+    """The next leaf whose squared distance from (x, y, z) is under `best`, or -1; and the new `waiting`.
+
+    The first `waiting` of `nodes` are a stack of those still to visit, and `bounds` their squared distances.
+    """
+    leaves = len(boxes) // 2
+    while waiting:
+        waiting -= 1
+        node, bound = nodes[waiting], bounds[waiting]
+        while bound < best and node < leaves:
+            left, right = to_box(boxes, 2 * node, x, y, z), to_box(boxes, 2 * node + 1, x, y, z)
+            node, bound = 2 * node + (right < left), min(left, right)
+            nodes[waiting], bounds[waiting] = node ^ 1, max(left, right)
+            waiting += max(left, right) < best
+        if bound < best:
+            return node - leaves, waiting
+    return -1, 0
+
+
 @kernel
 def _search(
     corners: Floats, boxes: Floats, queries: Points, limit: float, found: Indices, answers: Floats
@@ -97,16 +117,10 @@ def _search(
         best, item, best_u, best_v = limit * limit, -1, 0.0, 0.0
         nodes[0], bounds[0], waiting = 1, 0.0, 1
         while waiting:
-            waiting -= 1
-            node, bound = nodes[waiting], bounds[waiting]
-            while bound < best and node < leaves:
-                left, right = to_box(boxes, 2 * node, x, y, z), to_box(boxes, 2 * node + 1, x, y, z)
-                node, bound = 2 * node + (right < left), min(left, right)
-                nodes[waiting], bounds[waiting] = node ^ 1, max(left, right)
-                waiting += max(left, right) < best
-            if not bound < best:
-                continue
-            for i in range((node - leaves) * count // leaves, (node - leaves + 1) * count // leaves):
+            leaf, waiting = next_leaf(boxes, nodes, bounds, waiting, x, y, z, best)
+            if leaf < 0:
+                break
+            for i in range(leaf * count // leaves, (leaf + 1) * count // leaves):
                 if corners.shape[1] == 1:
                     dx, dy, dz = corners[i, 0, 0] - x, corners[i, 0, 1] - y, corners[i, 0, 2] - z
                     squared, u, v = dx * dx + dy * dy + dz * dz, 0.0, 0.0
