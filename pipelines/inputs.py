@@ -85,6 +85,8 @@ def _pairs_in(path: Path, roles: Sequence[str]) -> Inputs:
     table = read_table(path, [NAME_TITLES, *([role] for role in roles)])
     sources: dict[str, Source] = {}
     for number, row in table.rows.items():
+        if not any(row[column] for column in ("name", *roles)):  # Such as the units of the other columns.
+            continue
         name = row["name"] or f"row {number}"
         if (key := key_of(file_name_for(name))) in sources:
             raise BadInput(f"{path}, row {number}: an earlier row has the name '{name}'. Give each its own.")

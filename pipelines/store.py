@@ -45,6 +45,8 @@ def load(path: Path) -> Any:
 def file_hash(path: Path) -> str:
     """A file's SHA-256; empty if it cannot be read."""
     try:
+        if not path.is_file():  # A pipe or a device may never end.
+            return ""
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:

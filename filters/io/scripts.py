@@ -11,6 +11,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.sax import parseString
 
 from shapefilters.core.errors import BadInput
+from shapefilters.io import limits
 from shapefilters.io.text import read_bytes, replacing
 
 _LEVELS = (("FilterScript",), ("filter", "xmlfilter"), ("Param", "xmlparam"))
@@ -60,11 +61,11 @@ def read_script(path: str | Path) -> list[Entry]:
     """The filters of a script, in order. Anything that MeshLab would skip in silence is refused."""
     reader = _Reader(path)
     try:
-        parseString(read_bytes(path), reader)
+        parseString(read_bytes(path, limits.SCRIPT_BYTES), reader)
     except SAXParseException as error:
         where = f"{path}, line {error.getLineNumber()}"
         raise BadInput(f"{where}: this is not valid XML in UTF-8 ({error.getMessage()}).") from None
-    except (DefusedXmlException, LookupError):
+    except (DefusedXmlException, LookupError, UnicodeError):
         raise BadInput(
             f"{path}: a filter script is UTF-8, with no entities and no links to other files."
         ) from None

@@ -7,14 +7,22 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shapefilters.core.errors import BadInput
+from shapefilters.io import limits
 
 
-def read_bytes(path: str | Path) -> bytes:
-    """The content of a file that must exist and hold something."""
+def read_bytes(path: str | Path, limit: int = limits.FILE_BYTES) -> bytes:
+    """The content of a file that must exist, hold something, and have at most `limit` bytes."""
     try:
+        size = Path(path).stat().st_size
+        if not Path(path).is_file():  # A pipe or a device may never end.
+            raise BadInput(f"{path}: this is not an ordinary file.")
+        if size > limit:
+            raise BadInput(f"{path}: the file is larger than the limit of {limit // limits.MEGABYTE:,} MB.")
         data = Path(path).read_bytes()
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}.") from None
+    except MemoryError:
+        raise BadInput(f"{path}: it does not fit in this computer's memory.") from None
     if not data:
         raise BadInput(f"{path}: the file is empty.")
     return data
@@ -24,7 +32,8 @@ def read_text(path: str | Path) -> str:
     """The text of a file as editors and spreadsheets save it: UTF-8, UTF-16 or Western Windows."""
     from bs4.dammit import UnicodeDammit
 
-    return UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    data = read_bytes(path, limits.TEXT_BYTES)
+    return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
 
 
 def file_name_for(name: str) -> str:

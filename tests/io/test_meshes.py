@@ -125,7 +125,7 @@ def test_damaged_bytes_give_a_mesh_or_a_clear_error(tmp_path, name):
             b"property float x\nend_header\n0",
             "cut off",
         ),
-        ("a.obj", b"v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 9\n", "damaged"),
+        ("a.obj", b"v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 9\n", "index"),
         ("a.off", b"OFF\n3 1 0\n0 0 0\n1 0 0\n0 1 0\n3 0 1 7\n", "index"),
         ("a.pdf", b"%PDF", "not a mesh file"),
     ],

@@ -26,7 +26,6 @@ FORMATS: dict[str, Format] = {
     ".xlsx": (tables.read_points, None),
 }
 ONE_SPECIMEN = (".pp", ".fcsv", ".json", ".pts")  # The formats that hold no more.
-LARGEST_FILE = 200 * 2**20  # Bytes: over three million points, as text.
 
 
 def _format_of(path: Path) -> Format:
@@ -46,13 +45,11 @@ def read_landmarks(path: str | Path) -> list[Landmarks]:
     path = Path(path)
     read, _ = _format_of(path)
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise BadInput(f"It is larger than {LARGEST_FILE // 2**20} MB.")
         sets = read(path)
         if not any(len(landmarks.points) for landmarks in sets):
             raise BadInput("It holds no landmarks.")
-    except (BadInput, OSError, csv.Error) as error:
-        reason = getattr(error, "strerror", None) or str(error)
+    except (BadInput, csv.Error) as error:
+        reason = str(error)
         named = reason if reason.startswith(str(path)) else f"{path}: {reason[0].lower()}{reason[1:]}"
         raise BadInput(named) from None
     return [replace(sets[0], specimen=specimen_of(path))] if len(sets) == 1 and not sets[0].specimen else sets

@@ -9,7 +9,7 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats
 from shapefilters.core.errors import BadInput
-from shapefilters.io.tables import is_missing
+from shapefilters.io.tables import is_missing, plain_number, refuse_unclear_marks
 
 MISSING_CODE = 9999.0  # What Landmark Editor, Morpheus and Checkpoint put in every coordinate.
 
@@ -42,7 +42,7 @@ def coordinate(text: str) -> float:
     if is_missing(text):
         return math.nan
     try:
-        number = float(text.replace(",", ".").replace("−", "-").replace("_", "?"))
+        number = float(plain_number(text).replace(",", ".").replace("_", "?"))
     except ValueError:
         number = math.inf
     if math.isinf(number):
@@ -55,6 +55,8 @@ def points_of(rows: Sequence[Sequence[str]], dimensions: int = 3) -> Floats:
     for number, row in enumerate(rows, 1):
         if len(row) != dimensions:
             raise BadInput(f"Landmark {number} has {len(row)} coordinates, where {dimensions} are expected.")
+    if any("," not in text and text.strip("+-0") and not is_missing(text) for row in rows for text in row):
+        refuse_unclear_marks([plain_number(text) for row in rows for text in row if "," in text])
     points = np.array([[coordinate(text) for text in row] for row in rows]).reshape(-1, dimensions)
     points[np.isnan(points).any(axis=1) | (abs(points) == MISSING_CODE).all(axis=1)] = np.nan
     return points

@@ -44,6 +44,7 @@ def read_fcsv(path: Path) -> list[Landmarks]:
     rows = [
         row for row in csv.reader(lines) if any(map(str.strip, row)) and not row[0].lstrip().startswith("#")
     ]
+    rows = [row for row in rows if len(row) == 1 or any(row[1:])]  # A title in a spreadsheet's first cell.
     needed = max(columns.index(name) for name in ("x", "y", "z", "label") if name in columns)
     for number, row in enumerate(rows, 1):
         if len(row) <= needed:
@@ -72,7 +73,7 @@ def _point_list(markup: dict[str, Any]) -> Landmarks:
     placed = [status == "defined" for status in statuses]
     rows = [list(map(str, p["position"])) if ok else [""] * 3 for p, ok in zip(controls, placed, strict=True)]
     points = in_lps(points_of(rows), markup.get("coordinateSystem", "LPS"))
-    return Landmarks(points, tuple(str(point.get("label", "")) for point in controls))
+    return Landmarks(points, tuple(str(point.get("label") or "") for point in controls))
 
 
 def read_markups(path: Path) -> list[Landmarks]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from shapefilters.core.errors import BadInput
 from shapefilters.io.landmarks.record import Landmarks, is_coordinate, points_of, spelled
 from shapefilters.io.landmarks.slicer import in_lps
-from shapefilters.io.tables import key_of, read_rows, write_table
+from shapefilters.io.tables import key_of, read_sheets, write_table
 
 Rows = list[list[str]]
 
@@ -29,9 +29,9 @@ def _ends_in_coordinates(row: list[str]) -> bool:
     return len(row) > 1 and all(map(is_coordinate, row[-2:]))
 
 
-def _rows(path: Path) -> Rows:
+def _rows(sheet: Rows) -> Rows:
     """The rows that hold anything, split at whichever mark leaves more of them with coordinates."""
-    rows = [row for row in read_rows(path) if any(row)]
+    rows = [row for row in sheet if any(row)]
     spaced = [",".join(row).split() for row in rows]  # Here a comma is a decimal mark.
     return max(rows, spaced, key=lambda table: sum(map(_ends_in_coordinates, table)))
 
@@ -42,10 +42,18 @@ def _is_remark(row: list[str]) -> bool:
     return comment or key_of(row[0]) in _SUMMARIES
 
 
+def _starts_with_units(rows: Rows) -> bool:
+    """Dashes alone may be a missing landmark, unless they lack the name that the next row has."""
+    if not rows or not all(map(_UNIT_ALONE.fullmatch, rows[0])):
+        return False
+    nameless = len(rows) > 1 and not rows[0][0] and not is_coordinate(rows[1][0])
+    return nameless or any(cell not in ("", "-") for cell in rows[0])
+
+
 def _body(rows: Rows, header: list[str], last: int) -> Rows:
     """The data under a header. Each row must reach the column of the `last` coordinate."""
     rows = [row for row in rows if row != header and not _is_remark(row)]
-    if rows and all(map(_UNIT_ALONE.fullmatch, rows[0])) and any(cell not in ("", "-") for cell in rows[0]):
+    if _starts_with_units(rows):
         rows = rows[1:]
     for number, row in enumerate(rows, 1):
         if any(row[len(header) :]) or len(row) <= last:
@@ -69,9 +77,10 @@ def _long(titles: list[str], axes: str, rows: Rows) -> list[Landmarks]:
     points = points_of(cells, len(axes))
     points = in_lps(points, _AXES[axes]) if _AXES[axes] else points
     members: dict[str, list[int]] = {}
-    name = ""
+    name, spelling = "", dict[str, str]()
     for number, cell in enumerate(specimens or [""] * len(rows)):
-        name = cell or name  # A spreadsheet often names a specimen in its first row alone.
+        # A spreadsheet often names a specimen in its first row alone.
+        name = spelling.setdefault(key_of(cell), cell) or name
         members.setdefault(name, []).append(number)
     return [
         Landmarks(points[own], tuple(labels[i] for i in own if labels), name) for name, own in members.items()
@@ -130,9 +139,7 @@ def _untitled(rows: Rows) -> list[Landmarks]:
     return [Landmarks(points, tuple(row[0] for row in rows if labelled))]
 
 
-def read_points(path: Path) -> list[Landmarks]:
-    """The table under the first row of titles that names coordinates, or else bare coordinates."""
-    rows = _rows(path)
+def _titled(rows: Rows) -> list[Landmarks] | None:
     for number, header in enumerate(rows):
         titles = [_UNIT.sub("", key_of(title).lstrip("# ")) for title in header]
         if axes := next((axes for axes in _AXES if set(axes) <= set(titles)), ""):
@@ -142,7 +149,17 @@ def read_points(path: Path) -> list[Landmarks]:
         if columns := _wide_columns(titles):
             last = max(max(own.values()) for own in columns.values())
             return _wide(titles, columns, _body(rows[number + 1 :], header, last))
-    return _untitled(rows)
+    return None
+
+
+def read_points(path: Path) -> list[Landmarks]:
+    """The table under the first row of titles that names coordinates, or else bare coordinates."""
+    first: Rows = []
+    for rows in map(_rows, read_sheets(path)):
+        if (sets := _titled(rows)) is not None:
+            return sets
+        first = first or rows
+    return _untitled(first)
 
 
 def write_points(path: Path, sets: Sequence[Landmarks]) -> None:

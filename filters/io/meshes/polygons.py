@@ -1,0 +1,98 @@
+"""A surface as files hold it, and how it becomes triangles."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shapefilters.core.arrays import Faces, Floats, Indices, Mask, Points, dots, sum_by
+from shapefilters.core.mesh import Mesh
+from shapefilters.io import limits
+
+CUT_OFF = "it ends before its last face, so it was probably cut off"
+MORE_THAN_COUNTED = "it holds more than its header says"
+
+
+@dataclass(frozen=True, eq=False)
+class Polygons:
+    """Vertices, the number of corners of each polygon, and all corners in a row. Nothing is checked yet."""
+
+    vertices: Points
+    sizes: Indices
+    corners: Indices | Floats
+
+
+def runs(starts: Indices, sizes: Indices, step: int = 1) -> Indices:
+    """For each start, that many places from there on; all in a row."""
+    if len(sizes) and sizes.min() == sizes.max():
+        return (starts[:, None] + step * np.arange(sizes[0])).ravel()
+    return np.repeat(starts - step * (np.cumsum(sizes) - sizes), sizes) + step * np.arange(sizes.sum())
+
+
+def with_strips(polygons: Polygons, sizes: Indices, corners: Indices | Floats) -> Polygons:
+    """The polygons, and the triangles of strips. Every other one of those is listed backward."""
+    counts = (sizes - 2).clip(0)
+    at, odd = runs(np.cumsum(sizes) - sizes, counts), runs(np.zeros_like(sizes), counts) % 2
+    triangles = corners[np.column_stack([at + odd, at + 1 - odd, at + 2]).ravel()]
+    return Polygons(
+        polygons.vertices, np.r_[polygons.sizes, np.full(len(at), 3)], np.r_[polygons.corners, triangles]
+    )
+
+
+def checked_corners(corners: Indices | Floats, vertex_count: int) -> Indices:
+    if len(corners) and not 0 <= corners.min() <= corners.max() < vertex_count:
+        raise ValueError(f"a face has a vertex index outside its {vertex_count:,} vertices")
+    if corners.dtype.kind == "f" and (corners != np.rint(corners)).any():
+        raise ValueError("a face has a vertex index that is no whole number")
+    return corners.astype(np.int64, copy=False)
+
+
+def last_corner_strays(polygons: Polygons) -> bool:
+    """Whether the last corner is on other polygons, none of them adjacent: an index that lost its digits."""
+    if len(polygons.sizes) < 2 or polygons.sizes[-1] < 3:
+        return False
+    earlier, last = np.split(polygons.corners, [-polygons.sizes[-1]])
+    owners = np.repeat(np.arange(len(polygons.sizes) - 1), polygons.sizes[:-1])
+    around = earlier[np.isin(owners, owners[earlier == last[-1]])]
+    return last[-1] in last[:-1] or (len(around) > 0 and not np.isin(last[[0, -2]], around).any())
+
+
+def _folded(vertices: Points, fans: Faces, owners: Indices, count: int) -> Mask:
+    """The polygons whose fan has a triangle that faces backward, as that of a concave one may."""
+    a, b, c = vertices[fans.T]
+    normals = np.cross(b - a, c - a)
+    return np.bincount(owners, dots(normals, sum_by(owners, normals, count)[owners]) < 0, count) > 0
+
+
+def _by_ear_clipping(vertices: Points, sizes: Indices, corners: Indices) -> Faces:
+    from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
+    from vtkmodules.vtkCommonCore import vtkPoints
+    from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+    from vtkmodules.vtkFiltersCore import vtkTriangleFilter
+
+    points, cells, surface, clipper = vtkPoints(), vtkCellArray(), vtkPolyData(), vtkTriangleFilter()
+    points.SetData(numpy_to_vtk(vertices, deep=True))
+    cells.SetData(*(numpy_to_vtkIdTypeArray(part, deep=True) for part in (np.r_[0, sizes.cumsum()], corners)))
+    surface.SetPoints(points)
+    surface.SetPolys(cells)
+    clipper.SetInputData(surface)
+    clipper.Update()
+    return np.array(vtk_to_numpy(clipper.GetOutput().GetPolys().GetConnectivityArray())).reshape(-1, 3)
+
+
+def triangulated(polygons: Polygons) -> Mesh:
+    """Each polygon as a fan of triangles, in order. Those that a fan would fold come last."""
+    vertices, sizes = np.asarray(polygons.vertices, float), polygons.sizes
+    counts = (sizes - 2).clip(0)
+    limits.require_at_most(len(vertices), limits.VERTICES, "vertices")
+    limits.require_at_most(counts.sum(), limits.FACES, "faces")
+    limits.require_at_most(sizes.max(initial=0), limits.CORNERS, "corners for one polygon")
+    corners = checked_corners(polygons.corners, len(vertices))
+    if (sizes == 3).all():
+        return Mesh(vertices, corners.reshape(-1, 3))
+    starts, owners = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), counts)
+    second = runs(starts + 1, counts)
+    fans = corners[np.column_stack([starts[owners], second, second + 1])]
+    if not (folded := _folded(vertices, fans, owners, len(sizes))).any():
+        return Mesh(vertices, fans)
+    clipped = _by_ear_clipping(vertices, sizes[folded], corners[np.repeat(folded, sizes)])
+    return Mesh(vertices, np.vstack([fans[~folded[owners]], clipped]))
