@@ -17,7 +17,8 @@ _NEARLY_CLOSED = 0.2  # Openings below this share of a piece's area leave no dou
 _CUP_SHAPED = 0.8  # Nor does a piece that faces away from its opening almost everywhere.
 
 
-def _pieces(first: Indices, second: Indices, count: int) -> Indices:
+def linked_groups(first: Indices, second: Indices, count: int) -> Indices:
+    """The group of each of `count` items, when each of `first` is linked to its `second`."""
     links = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
     return connected_components(links, directed=False)[1].astype(np.int64)
 
@@ -55,7 +56,7 @@ def _close_seams(mesh: Mesh) -> Mesh:
 
     reach = _SEAM * np.median(mesh.edge_lengths)
     pairs = cKDTree(mesh.vertices[rim]).query_pairs(reach, output_type="ndarray")
-    group = _pieces(pairs[:, 0], pairs[:, 1], len(rim))
+    group = linked_groups(pairs[:, 0], pairs[:, 1], len(rim))
     into = np.arange(len(mesh.vertices))
     into[rim] = rim[np.unique(group, return_index=True)[1]][group]
     return _merged(mesh, into)
@@ -81,7 +82,7 @@ def _two_faces_an_edge(mesh: Mesh) -> Mesh:
     if not len(crowded):
         return mesh
     paired = np.flatnonzero(mesh.twins >= 0)
-    sheet = _pieces(paired // 3, mesh.twins[paired] // 3, len(mesh.faces))
+    sheet = linked_groups(paired // 3, mesh.twins[paired] // 3, len(mesh.faces))
     low, high = np.sort([ends[crowded] for ends in half_edge_ends(mesh.faces)], axis=0)
     order = np.lexsort((-np.bincount(sheet, mesh.face_areas)[sheet[crowded // 3]], high, low))
     edge = (low * len(mesh.vertices) + high)[order]
@@ -165,6 +166,12 @@ def _lids(mesh: Mesh) -> tuple[Indices, Points, Points]:
     return mesh.components[vertices[ends - 1]], centres, areas
 
 
+def nearly_closed(mesh: Mesh) -> Mask:
+    """Whether each piece has so small openings that it has an inside."""
+    areas, (owners, _, lids) = np.bincount(mesh.components[mesh.faces[:, 0]], mesh.face_areas), _lids(mesh)
+    return np.bincount(owners, lengths(lids), len(areas)) < _NEARLY_CLOSED * areas
+
+
 def _outward(mesh: Mesh) -> Mesh:
     """Turn each piece that clearly encloses a negative volume. A wide open one keeps its side."""
     piece = mesh.components[mesh.faces[:, 0]]
@@ -172,12 +179,10 @@ def _outward(mesh: Mesh) -> Mesh:
     apex = np.empty((count, 3))
     apex[mesh.components] = mesh.vertices
     apex[owners] = centres
-    opening = np.bincount(owners, lengths(areas), count)
     lids = np.bincount(owners, dots(areas, centres - apex[owners]), count)
     cones = dots(mesh.vertices[mesh.faces[:, 0]] - apex[piece], mesh.face_normals) * mesh.face_areas
     volume = np.bincount(piece, cones) + lids
-    clear = opening < _NEARLY_CLOSED * np.bincount(piece, mesh.face_areas)
-    clear |= np.abs(volume) > _CUP_SHAPED * np.bincount(piece, np.abs(cones))
+    clear = nearly_closed(mesh) | (np.abs(volume) > _CUP_SHAPED * np.bincount(piece, np.abs(cones)))
     noise = 1e-6 * np.bincount(piece, mesh.face_areas) ** 1.5
     return _turned(mesh, (clear & (volume < -noise))[piece])
 
@@ -201,9 +206,13 @@ def repair(mesh: Mesh) -> Mesh:
     return _outward(manifold(mesh))
 
 
+def with_only(mesh: Mesh, faces: Mask) -> Mesh:
+    """The mesh with the faces of only some of its pieces, which leaves it as mended as it was."""
+    return mesh if faces.all() else replace(mesh.submesh(faces)[0], mended=mesh.mended)
+
+
 def drop_debris(mesh: Mesh, share: float) -> Mesh:
     """Without the pieces whose area is below a share of the largest one's."""
     piece = mesh.components[mesh.faces[:, 0]]
     areas = np.bincount(piece, mesh.face_areas)
-    kept = (areas >= share * areas.max(initial=0))[piece]
-    return mesh if kept.all() else replace(mesh.submesh(kept)[0], mended=mesh.mended)
+    return with_only(mesh, (areas >= share * areas.max(initial=0))[piece])
