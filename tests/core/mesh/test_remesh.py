@@ -8,7 +8,8 @@ from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.holes import rim_lengths
 from shapefilters.core.mesh.quality import folds
 from shapefilters.core.mesh.remesh import remesh
-from tests.core.mesh.test_repair import is_oriented_manifold, soup
+from tests.core.mesh.test_repair import is_oriented_manifold
+from tests.faults import soup
 from tests.shapes import blob, random_pose, tube
 
 

@@ -8,6 +8,7 @@ from shapefilters.core.errors import DegenerateInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.holes import close_holes, pinholes
 from shapefilters.core.mesh.repair import drop_debris, repair, weld
+from tests.faults import half_flipped, plus, soup
 from tests.shapes import blob, sphere, tube
 
 
@@ -23,22 +24,6 @@ def is_oriented_manifold(mesh):
         and (tails[mesh.twins] != tails)[paired].all()
         and rim_vertices == mesh.on_rim.sum()
     )
-
-
-def soup(mesh):
-    return Mesh(mesh.vertices[mesh.faces].reshape(-1, 3), np.arange(mesh.faces.size).reshape(-1, 3))
-
-
-def plus(mesh, vertices=(), faces=()):
-    return Mesh(
-        np.vstack([mesh.vertices, np.reshape(vertices, (-1, 3))]),
-        np.vstack([mesh.faces, np.reshape(faces, (-1, 3))]),
-    )
-
-
-def half_flipped(mesh):
-    turned = np.random.default_rng(0).random(len(mesh.faces)) < 0.5
-    return Mesh(mesh.vertices, np.where(turned[:, None], mesh.faces[:, ::-1], mesh.faces))
 
 
 FAULTS = {
