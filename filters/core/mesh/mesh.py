@@ -12,7 +12,7 @@ from shapefilters.core.mesh.topology import (
     Groups,
     find_twins,
     group_by,
-    half_edge_ends,
+    list_edges,
     number_pieces,
     rim_loops,
 )
@@ -33,6 +33,23 @@ def _area_vectors(vertices: Points, faces: Faces, of_faces: Points, of_vertices:
             of_vertices[a, axis] += part
             of_vertices[b, axis] += part
             of_vertices[c, axis] += part
+
+
+@kernel
+def _centres(vertices: Points, faces: Faces, centres: Points) -> None:
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        for axis in range(3):
+            centres[face, axis] = (vertices[a, axis] + vertices[b, axis] + vertices[c, axis]) / 3
+
+
+@kernel
+def _spans(vertices: Points, edges: Indices, spans: Floats) -> None:
+    for edge in range(len(edges)):
+        squared = 0.0
+        for axis in range(3):
+            squared += (vertices[edges[edge, 0], axis] - vertices[edges[edge, 1], axis]) ** 2
+        spans[edge] = np.sqrt(squared)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +111,9 @@ class Mesh:
 
     @cached
     def face_centres(self) -> Points:
-        a, b, c = (self.vertices.take(corner, axis=0) for corner in self.faces.T)
-        return (a + b + c) / 3
+        centres = np.empty(self.faces.shape)
+        _centres(self.vertices, self.faces, centres)
+        return centres
 
     @cached
     def vertex_normals(self) -> Points:
@@ -137,13 +155,13 @@ class Mesh:
     @cached
     def edges(self) -> Indices:
         """(e, 2) each edge once. A non-manifold edge appears once for each of its faces."""
-        first = self.twins < np.arange(len(self.twins))
-        return np.stack([ends[first] for ends in half_edge_ends(self.faces)], axis=1)
+        return list_edges(self.faces, self.twins)
 
     @cached
     def edge_lengths(self) -> Floats:
-        tails, heads = self.edges.T
-        return lengths(self.vertices.take(tails, axis=0) - self.vertices.take(heads, axis=0))
+        spans = np.empty(len(self.edges))
+        _spans(self.vertices, self.edges, spans)
+        return spans
 
     @cached
     def neighbours(self) -> Groups:

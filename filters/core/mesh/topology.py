@@ -69,6 +69,21 @@ def find_twins(faces: Faces, vertex_count: int) -> Indices:
 
 
 @kernel
+def _list_edges(tails: Indices, twins: Indices, edges: Indices) -> int:
+    count = 0
+    for half_edge in range(len(tails)):  # Each is written, and only some are kept: that spares a branch.
+        edges[count, 0], edges[count, 1] = tails[half_edge], tails[next_half_edge(half_edge)]
+        count += twins[half_edge] < half_edge
+    return count
+
+
+def list_edges(faces: Faces, twins: Indices) -> Indices:
+    """(e, 2) the ends of each half-edge that has no later twin."""
+    edges = np.empty((len(twins) - np.count_nonzero(twins >= 0) // 2 + 1, 2), np.int64)
+    return edges[: _list_edges(faces.ravel(), twins, edges)]
+
+
+@kernel
 def number_pieces(faces: Faces, pieces: Indices) -> None:
     """Turn each vertex's own index into the number of its piece, counted by their first vertices."""
     for face in range(len(faces)):

@@ -12,7 +12,11 @@ from shapefilters.core.arrays import Floats, Indices, Points
 from shapefilters.core.compute import helper, in_slices, kernel
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
+from shapefilters.core.search.boxes import BOX, BOX_AND_SLAB, fit_boxes, fit_slabs, to_box
+from shapefilters.core.search.locality import z_order
 from shapefilters.core.search.triangle import nearest_on_triangle
+
+_POINTS_A_LEAF = 16
 
 
 @helper
@@ -58,31 +62,6 @@ def _sort(centres: Points, order: Indices, leaves: int) -> None:
         width *= 2
 
 
-@kernel
-def _fit_boxes(corners: Floats, boxes: Floats) -> None:
-    leaves = len(boxes) // 2
-    for node in range(2 * leaves - 1, 0, -1):
-        for axis in range(3):
-            if node >= leaves:
-                least, most = np.inf, -np.inf
-                leaf = node - leaves
-                for i in range(leaf * len(corners) // leaves, (leaf + 1) * len(corners) // leaves):
-                    for k in range(corners.shape[1]):
-                        least, most = min(least, corners[i, k, axis]), max(most, corners[i, k, axis])
-            else:
-                least = min(boxes[2 * node, axis], boxes[2 * node + 1, axis])
-                most = max(boxes[2 * node, axis + 3], boxes[2 * node + 1, axis + 3])
-            boxes[node, axis], boxes[node, axis + 3] = least, most
-
-
-@helper
-def to_box(boxes: Floats, node: int, x: float, y: float, z: float) -> float:
-    x -= min(max(x, boxes[node, 0]), boxes[node, 3])
-    y -= min(max(y, boxes[node, 1]), boxes[node, 4])
-    z -= min(max(z, boxes[node, 2]), boxes[node, 5])
-    return x * x + y * y + z * z
-
-
 @helper
 def next_leaf(
     boxes: Floats, nodes: Indices, bounds: Floats, waiting: int, x: float, y: float, z: float, best: float
@@ -107,29 +86,56 @@ def next_leaf(
 
 @kernel
 def _search(
-    corners: Floats, boxes: Floats, queries: Points, limit: float, found: Indices, answers: Floats
+    corners: Floats,
+    boxes: Floats,
+    queries: Points,
+    turns: Indices,
+    limit: float,
+    found: Indices,
+    answers: Floats,
 ) -> None:
-    """Fill in each query's nearest item, and its squared distance and the weights of corners 1 and 2."""
+    """Fill in the nearest item, its squared distance and the weights of corners 1 and 2, for queries in turn.
+
+    Each starts near the last one's leaf, searches all that is under `top`, and then climbs to the root.
+    """
     leaves, count = len(boxes) // 2, len(corners)
     nodes, bounds = np.zeros(64, np.int64), np.zeros(64)
-    for query in range(len(queries)):
-        x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
+    last, best = 1, 0.0
+    for query in turns:
+        x, y, z, top = queries[query, 0], queries[query, 1], queries[query, 2], last
+        while top > 1 and to_box(boxes, top, x, y, z) > best:
+            top //= 2
         best, item, best_u, best_v = limit * limit, -1, 0.0, 0.0
-        nodes[0], bounds[0], waiting = 1, 0.0, 1
-        while waiting:
+        nodes[0], bounds[0], waiting, last = top, 0.0, 1, 1
+        while waiting or top > 1:
+            if not waiting:
+                nodes[0], bounds[0], top = top ^ 1, to_box(boxes, top ^ 1, x, y, z), top // 2
+                waiting = int(bounds[0] < best)
+                continue
             leaf, waiting = next_leaf(boxes, nodes, bounds, waiting, x, y, z, best)
             if leaf < 0:
-                break
-            for i in range(leaf * count // leaves, (leaf + 1) * count // leaves):
+                continue
+            for i in range(np.uint64(leaf * count // leaves), np.uint64((leaf + 1) * count // leaves)):
                 if corners.shape[1] == 1:
                     dx, dy, dz = corners[i, 0, 0] - x, corners[i, 0, 1] - y, corners[i, 0, 2] - z
                     squared, u, v = dx * dx + dy * dy + dz * dz, 0.0, 0.0
                 else:
                     squared, u, v = nearest_on_triangle(corners, i, x, y, z)
                 if squared < best:
-                    best, item, best_u, best_v = squared, i, u, v
+                    best, item, best_u, best_v, last = squared, int(np.int64(i)), u, v, leaves + leaf
         found[query] = item
         answers[query, 0], answers[query, 1], answers[query, 2] = best, best_u, best_v
+
+
+def _leaf_count(count: int, leaf_size: int) -> int:
+    return 1 << ((count - 1) // leaf_size).bit_length()
+
+
+def boxes_of(points: Points) -> Floats:
+    """The boxes of a tree over points that are already in its order, or were before they moved."""
+    boxes = np.empty((2 * _leaf_count(len(points), _POINTS_A_LEAF), 6))
+    fit_boxes(points[:, None], boxes)
+    return boxes
 
 
 @dataclass(frozen=True)
@@ -159,24 +165,32 @@ class Tree:
         if len(mesh.faces):
             self.items, centres, leaf_size = mesh.faces, mesh.face_centres.copy(), 4
         else:
-            self.items, centres, leaf_size = np.arange(len(mesh.vertices))[:, None], mesh.vertices.copy(), 16
-        leaves = 1 << ((len(centres) - 1) // leaf_size).bit_length()
+            self.items, centres, leaf_size = (
+                np.arange(len(mesh.vertices))[:, None],
+                mesh.vertices.copy(),
+                _POINTS_A_LEAF,
+            )
+        leaves = _leaf_count(len(centres), leaf_size)
         self.order = np.arange(len(centres))
         _sort(centres, self.order, leaves)
-        self.boxes = np.empty((2 * leaves, 6))
+        self.boxes = np.empty((2 * leaves, BOX_AND_SLAB if len(mesh.faces) else BOX))
         self.move(mesh.vertices)
 
     def move(self, vertices: Points) -> None:
         """Follow the shape's vertices to new positions. It costs less than a new tree, and stays exact."""
-        self.corners = vertices.take(self.items.take(self.order, axis=0), axis=0)
-        _fit_boxes(self.corners, self.boxes)
+        self.corners = np.empty((*self.items.shape, 3))
+        vertices = np.require(vertices, np.float64, ["C", "W"])
+        fit_boxes(vertices, self.items, self.order, self.corners, self.boxes)
+        if self.boxes.shape[1] == BOX_AND_SLAB:
+            fit_slabs(self.corners, self.boxes)
 
     def nearest(self, queries: Points, *, within: float = np.inf) -> Nearest:
         """The nearest position to each of (n, 3) queries, on all cores."""
         queries = np.require(queries, np.float64, ["C", "W"])
         found, answers = np.empty(len(queries), np.int64), np.empty((len(queries), 3))
+        turns = z_order(queries, self.boxes[1])
         in_slices(
-            lambda s: _search(self.corners, self.boxes, queries[s], float(within), found[s], answers[s]),
+            lambda s: _search(self.corners, self.boxes, queries, turns[s], float(within), found, answers),
             len(queries),
         )
         index, distance = self.order[found], np.sqrt(answers[:, 0])

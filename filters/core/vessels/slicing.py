@@ -6,7 +6,8 @@ from shapefilters.core.arrays import Floats, Indices, Points
 from shapefilters.core.compute import helper, kernel
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.topology import next_half_edge
-from shapefilters.core.search.tree import Tree, to_box
+from shapefilters.core.search.boxes import to_box
+from shapefilters.core.search.tree import Tree
 from shapefilters.core.vessels.sections import Sections
 
 

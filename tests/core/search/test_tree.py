@@ -68,3 +68,25 @@ def test_nothing_is_found_out_of_reach():
 def test_empty_and_non_finite_shapes_are_refused(points):
     with pytest.raises(BadInput):
         Tree(points)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_slabs_hide_no_face_of_a_rough_unoriented_mesh_far_from_the_origin(seed):
+    mesh, rng = blob(4, seed), np.random.default_rng(seed)
+    vertices = mesh.vertices + rng.normal(0, 0.01 * seed, mesh.vertices.shape)
+    faces = rng.permuted(mesh.faces, axis=1)
+    queries = np.vstack([rng.normal(size=(1000, 3)), vertices + rng.normal(0, 0.03, vertices.shape)])
+    found = Tree(Mesh(vertices + 100**seed, faces)).nearest(queries + 100**seed).distance
+    assert found == pytest.approx(
+        igl.point_mesh_squared_distance(queries, vertices, faces)[0] ** 0.5, abs=1e-8
+    )
+
+
+def test_a_query_that_is_not_finite_or_out_of_reach_leaves_the_others_alone():
+    mesh = blob(3)
+    queries = 1.01 * mesh.vertices
+    expected = Tree(mesh).nearest(queries).distance
+    queries[::3], queries[1::30] = 50, np.nan
+    found = Tree(mesh).nearest(queries, within=1).distance
+    assert found[2::3] == pytest.approx(expected[2::3])
+    assert np.isinf(found[::3]).all() and np.isinf(found[1::30]).all()
