@@ -7,6 +7,7 @@ from shapefilters.core.mesh.holes import close_holes
 from shapefilters.core.mesh.holes import pinholes as find_pinholes
 from shapefilters.core.mesh.remesh import MOST_VERTICES, remesh
 from shapefilters.core.mesh.repair import drop_debris, repair
+from shapefilters.core.mesh.shells import drop_far_islands, drop_inner_shells, drop_lining
 from shapefilters.core.mesh.staircase import is_staircase, smooth_without_shrinking
 from shapefilters.document import Document
 from shapefilters.parameters import Auto, Positive, Range
@@ -19,32 +20,45 @@ Share = Annotated[float, Range(0, 1)]
     "Repair Surface",
     methods="Each surface was welded and oriented"
     "{% if debris %}, pieces under {{ (100 * debris) | number }}% "
-    "of the largest one's area were dropped{% endif %}"
+    "of the largest one's area were dropped with any far islands{% endif %}"
+    "{% if shells %}, enclosed pieces were dropped{% endif %}"
+    "{% if lining %}, a hollow wall lost its inner surface{% endif %}"
     "{% if pinholes %}, and holes under {{ (100 * pinholes) | number }}% "
     "of its radius were closed{% endif %}.",
 )
-def meshing_repair_surface(doc: Document, *, debris: Share = 0.01, pinholes: Share = 0.02) -> Result:
-    """Weld and orient the current mesh, drop debris and close pinholes.
+def meshing_repair_surface(
+    doc: Document, *, debris: Share = 0.01, pinholes: Share = 0.02, shells: bool = True, lining: bool = False
+) -> Result:
+    """Weld and orient the current mesh, drop debris and inner shells, and close pinholes.
 
     Duplicate, degenerate and non-manifold faces go, with stray and non-finite vertices. No vertex moves.
 
     Args:
-        debris: Drop the pieces whose area is below this share of the largest one's. 1 keeps that alone.
+        debris: Drop the pieces whose area is below this share of the largest one's, and far islands of up
+            to a fifth of it. 1 keeps the largest alone, and 0 keeps all.
         pinholes: Close the holes whose radius is below this share of the mesh's RMS radius. 0 closes none.
+        shells: Drop the pieces that another encloses, such as the cavities that CT finds in a bone.
+        lining: Of a hollow tube, whose inner and outer surfaces join at its ends, keep the outer one.
 
     Returns:
-        `pieces_dropped`, `pinholes_closed` and `mesh_id`.
+        `pieces_dropped`; `area_dropped`, as a share of the whole; `pinholes_closed` and `mesh_id`.
     """
     layer = doc.current
     whole = mesh = repair(layer.mesh)
     holes = []
     if len(mesh.faces):
-        mesh = drop_debris(whole, debris)
+        mesh = drop_far_islands(drop_debris(mesh, debris)) if debris else mesh
+        mesh = drop_inner_shells(mesh) if shells else mesh
+        mesh = drop_lining(mesh) if lining else mesh
         holes = find_pinholes(mesh, pinholes * mesh.radius)
     if (closed := close_holes(mesh, holes)) is not layer.mesh:
         doc.current = layer.with_mesh(closed)
-    dropped = 0 if mesh is whole else int(whole.components.max() - mesh.components.max())
-    return {"pieces_dropped": dropped, "pinholes_closed": len(holes), "mesh_id": doc.current_id}
+    return {
+        "pieces_dropped": 0 if mesh is whole else int(whole.components.max() - mesh.components.max()),
+        "area_dropped": 1 - mesh.area / whole.area if mesh is not whole and whole.area else 0.0,
+        "pinholes_closed": len(holes),
+        "mesh_id": doc.current_id,
+    }
 
 
 @register(

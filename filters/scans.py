@@ -9,12 +9,14 @@ from shapefilters.core.dental.cast import prepare_cast
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.repair import drop_debris, manifold
+from shapefilters.core.mesh.shells import drop_far_islands, drop_inner_shells
 from shapefilters.core.transform import compose, scale_of
 from shapefilters.core.units import MILLIMETRES, Unit, plausible_units
 from shapefilters.document import Layer
 from shapefilters.pairing import selected_part
 
 _RADII = 12.0, 100.0  # RMS radii in mm, from a toddler's bare arch to a cast scanned with its table.
+_SPECKS = 0.003  # Smaller pieces, as a share of the largest, are no teeth, but would curve like them.
 _CRUMBS = 0.01  # Pieces below this share of the arch are what cutting has left of a base.
 
 
@@ -59,7 +61,7 @@ def _scan(layer: Layer, unit: Unit) -> Scan:
     prepared = layer.find(Prepared)
     if prepared and np.array_equal(prepared.matrix, layer.matrix):
         return Scan(np.eye(4), layer.world, selected_part(layer), prepared.unit, 0.0)
-    whole = manifold(layer.world)
+    whole = drop_inner_shells(drop_far_islands(drop_debris(manifold(layer.world), _SPECKS)))
     factor, name = _millimetres(whole.radius, layer.matrix, unit)
     to_millimetres = compose(factor * np.eye(3))
     cast = prepare_cast(whole.transformed(to_millimetres))
