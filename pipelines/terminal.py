@@ -9,17 +9,14 @@ from pathlib import Path
 from rich import progress as bars
 from rich.console import Console
 
-from shapefilters.core.compute import is_compiled
-from shapefilters.core.mesh.topology import group_by
+from shapefilters.core.compute import on_first_compilation
 from shapefilters.pipelines.cohort import Progress
 from shapefilters.pipelines.runner import Summary
 
 
 def explain_first_run() -> None:
-    if not is_compiled(group_by):
-        print(
-            "This first run compiles its numeric code, so it takes longer than later ones.", file=sys.stderr
-        )
+    message = "This run compiles numeric code on its first use, so it takes longer than later ones."
+    on_first_compilation(lambda: print(message, file=sys.stderr, flush=True))
 
 
 @contextmanager

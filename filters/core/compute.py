@@ -4,7 +4,10 @@ Kernels release the GIL and run on a shared thread pool. Unlike numba's `paralle
 compiles quickly, nests safely, and does not meet the TBB that PyMeshLab bundles.
 """
 
+import mmap
 import os
+import stat
+import tempfile
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.core import event
 
 F = TypeVar("F", bound=Callable)
 T = TypeVar("T")
@@ -24,14 +28,39 @@ _FAST_MATH = {"contract", "nsz", "arcp"}
 _this_thread = threading.local()
 
 
+def _private_folder() -> str:
+    """A temporary folder that outlasts a run. What is cached there is run, so no one else may write in it."""
+    folder = Path(tempfile.gettempdir(), f"shapefilters-{os.getuid()}")
+    folder.mkdir(0o700, exist_ok=True)
+    found = folder.lstat()
+    is_ours = (found.st_uid, found.st_mode) == (os.getuid(), stat.S_IFDIR | 0o700)
+    return str(folder) if is_ours else tempfile.mkdtemp()
+
+
 def kernel(function: F) -> F:
     """Compile a function on its first call, and keep the result on disk."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath=_FAST_MATH)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # Neither the package's folder nor the user's home can be written.
+        numba.config.CACHE_DIR = _private_folder()
+        compiled.enable_caching()
+    return compiled
 
 
-def is_compiled(function: Any) -> bool:
-    """Whether a kernel is on disk from an earlier run."""
-    return any(Path(function.stats.cache_path).glob(f"*.{function.__name__}-*.nbi"))
+def on_first_compilation(call: Callable[[], None]) -> None:
+    """Make one call when a kernel is first not found on disk, in this process or in any of its forks."""
+    called = mmap.mmap(-1, 1)
+
+    class Listener(event.Listener):
+        def on_start(self, started: Any) -> None:
+            if not called[0] and started.data["dispatcher"].py_func.__module__.startswith("shapefilters"):
+                called[0] = 1
+                call()
+
+        def on_end(self, ended: Any) -> None: ...
+
+    event.register("numba:compile", Listener())
 
 
 def helper(function: F) -> F:
@@ -59,11 +88,11 @@ def cached(method: Callable[[Any], T]) -> "cached_property[T]":
 
 def thread_count() -> int:
     """How many threads the caller may use: `NUMBA_NUM_THREADS`, unless it was limited."""
-    return getattr(_this_thread, "limit", numba.config.NUMBA_NUM_THREADS)
+    return getattr(_this_thread, "limit", None) or numba.config.NUMBA_NUM_THREADS
 
 
-def limit_threads(count: int) -> None:
-    """Limit the calling thread's use of the cores, because others work beside it."""
+def limit_threads(count: int | None) -> None:
+    """Limit the calling thread's use of the cores, because others work beside it. None lifts the limit."""
     _this_thread.limit = count
 
 
