@@ -16,7 +16,7 @@ from shapefilters.pipelines.cohort import Case, Cohort
 from shapefilters.pipelines.inputs import Inputs
 
 FORMAT_VERSION = 1
-_LIBRARIES = ("shapefilters", "numpy", "scipy", "numba", "pymeshlab", "trimesh", "vtk", "h5py")
+_LIBRARIES = ("shapefilters", "numpy", "scipy", "numba", "pymeshlab", "vtk", "h5py")
 _LARGEST_ARRAY = 16  # A matrix is worth recording; a loss curve or a map is not.
 _ON_THE_TABLE = {True: "Included by the table.", False: "Excluded by the table.", None: ""}
 
