@@ -111,6 +111,8 @@ def defaults(name: str) -> dict[str, Any]:
         raise BadInput(f"A script may not run {name}, which opens, writes or uploads files.")
     if _NEEDS_A_SCREEN.search(name):
         raise BadInput(f"{name} draws with OpenGL, so it runs only in MeshLab's window.")
+    if name not in load_pymeshlab().filter_list():  # Its plugin did not load.
+        raise ShapeFiltersError(_NEEDS_LIBRARIES)
     return _sample().filter_parameter_values(name)
 
 
@@ -145,6 +147,8 @@ def is_layer_id(key: str, value: Any) -> bool:
 def argument(name: str, key: str, given: Attributes) -> Any:
     """The value that PyMeshLab takes for one parameter of a stock filter."""
     known = defaults(name)
+    if key.endswith("filename") and given.get("value"):
+        raise BadInput(f"A script may not set '{key}' of {name}, which opens a file.")
     if key not in known:
         raise BadInput(f"{name} has no parameter '{key}'.{suggestion(key, known)}")
     for value in _readings(key, known[key], given):

@@ -21,6 +21,7 @@ FORMAT_VERSION = 1
 _OURS = "shapefilters"
 _STATISMO = ("representer/points", "representer/cells", "model/mean", "model/pcaBasis", "model/pcaVariance")
 _MOST_NUMBERS = 1 << 30
+_BEST_PACKING = 1100  # HDF5's compression reaches about a thousand to one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,8 @@ def _array(file: Any, name: str) -> NDArray:
         raise ValueError(f"/{name} is missing")
     if file[name].size > _MOST_NUMBERS or file[name].external or file[name].is_virtual:
         raise ValueError(f"/{name} is too large, or stands in another file")
+    if file[name].nbytes > _BEST_PACKING * file[name].id.get_storage_size():
+        raise ValueError(f"/{name} claims more numbers than the file holds")
     return file[name][()]
 
 

@@ -157,6 +157,10 @@ def test_a_script_in_the_words_of_meshlab_2020_runs(scan, tmp_path):
         ),
         ('<filter name="Export to Sketchfab"/>', "line 3: .*may not run"),
         ('<filter name="save_abstract_domain"/>', "line 3: .*(may not run|no filter)"),
+        (
+            '<filter name="Quality Mapper applier"><Param name="csvFileName" value="a"/></filter>',
+            "3: .*opens a file",
+        ),
         ('<filter name="Depth complexity"/>', "only in MeshLab's window"),
         ('<group><filter name="Taubin Smooth"/></group>', "line 3: found <group>"),
         ("<filter/>", "line 3: this <filter> has no name"),

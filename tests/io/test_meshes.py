@@ -16,6 +16,7 @@ from tests.core.mesh.test_repair import volume
 from tests.shapes import blob, random_pose
 
 SHAPE = blob(2)
+JUNK = [b"", b"\n", b" -1 ", b" nan ", b"4294967295", b"1e999", b"#", b"/", b" list ", b"\xff\xff"]
 FORMATS = [
     "a.stl",
     "ascii.stl",
@@ -92,27 +93,34 @@ def test_a_cut_off_file_never_loads_in_part(tmp_path, name):
     path = saved(tmp_path, name)
     data = path.read_bytes()
     for length in [0, 30, *np.random.default_rng(0).integers(100, 0.9 * len(data), 25)]:
-        if name.endswith(".obj") and data[length - 1] == ord("\n"):
-            continue  # A whole, smaller OBJ file.
         path.write_bytes(data[:length])
         with pytest.raises(BadInput, match=name):
             read_mesh(path)
 
 
+@pytest.mark.parametrize("name", ["ascii.ply", "a.off", "ascii.vtk"])
+def test_a_cut_in_the_very_last_index_is_seen(tmp_path, name):
+    path = saved(tmp_path, name)
+    whole = path.read_bytes().rstrip()
+    path.write_bytes(whole[:-1])
+    with pytest.raises(BadInput, match="cut off"):
+        read_mesh(path)
+
+
 @pytest.mark.parametrize("name", FORMATS[:6])
 def test_damaged_bytes_give_a_mesh_or_a_clear_error(tmp_path, name):
     path, rng = saved(tmp_path, name), np.random.default_rng(1)
-    data = np.frombuffer(path.read_bytes(), np.uint8)
-    for _ in range(40):
-        damaged = data.copy()
-        damaged[rng.integers(0, rng.choice([300, len(data)]), 3)] = rng.integers(0, 256, 3)
-        path.write_bytes(damaged.tobytes())
+    data = path.read_bytes()
+    for _ in range(150):
+        start = rng.integers(0, rng.choice([300, len(data)]))
+        junk = JUNK[rng.integers(len(JUNK))] if rng.random() < 0.5 else rng.bytes(2)
+        path.write_bytes(data[:start] + junk + data[start + rng.integers(4) :])
         try:
             mesh = read_mesh(path)
         except BadInput as error:
-            assert name in str(error)
+            assert name in str(error) and isinstance(error.__cause__, ValueError | None)
         else:
-            assert mesh.faces.max(initial=0) < len(mesh.vertices)
+            assert 0 <= mesh.faces.min(initial=0) <= mesh.faces.max(initial=0) < len(mesh.vertices)
 
 
 @pytest.mark.parametrize(
@@ -175,6 +183,15 @@ def test_a_label_image_keeps_its_spacing_and_orientation(tmp_path, name, handedn
     mesh = read_mesh(tmp_path / name)
     assert np.abs(cKDTree([centre]).query(mesh.vertices)[0] - 9).max() < 0.7
     assert volume(mesh) == pytest.approx(4 / 3 * np.pi * 9**3, rel=0.02)
+
+
+def test_an_image_is_never_mirrored_by_how_it_names_its_axes(tmp_path):
+    voxels = np.pad(np.ones((2, 2, 2), np.uint8), [(5, 1), (3, 1), (1, 1)])
+    nibabel.save(nibabel.Nifti1Image(voxels, None), tmp_path / "unplaced.nii")
+    las = {"space": "left-anterior-superior", "space directions": np.diag([1, -1, 1])}
+    nrrd.write(str(tmp_path / "las.nrrd"), voxels, las)
+    for name in ("unplaced.nii", "las.nrrd"):
+        assert np.allclose(read_mesh(tmp_path / name).centroid, [5.5, 3.5, 1.5])
 
 
 def test_an_image_of_several_labels_or_a_cut_one_is_refused(tmp_path):

@@ -47,8 +47,10 @@ def test_one_odd_character_does_not_change_the_encoding(tmp_path, odd):
 
 def test_a_workbook_reads_the_same(tmp_path):
     book = openpyxl.Workbook()
+    book.active.append(["Notes on the study"])
+    sheet = book.create_sheet()
     for row in [["Study"], [], ["Name", "Group", "Age"], ["Müller", "a", 12.5], ["b", "b", 7]]:
-        book.active.append(row)
+        sheet.append(row)
     book.save(tmp_path / "t.XLSX")
     assert content(tmp_path / "t.XLSX") == (["Müller", "b"], ["a", "b"], [12.5, 7])
 

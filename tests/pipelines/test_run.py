@@ -79,6 +79,37 @@ def test_a_bad_file_fails_alone_and_the_table_steers_the_cohort(tmp_path, scans)
     assert read_mesh(tmp_path / "new" / "shapes" / "sample_2.ply").vertices.shape == (162, 3)
 
 
+def test_a_file_that_crashes_its_native_reader_fails_alone(tmp_path, scans):
+    header = b"# vtk DataFile Version 3.0\na\nBINARY\nDATASET POLYDATA\nPOINTS 3 float\n" + bytes(36)
+    corners = np.array([99_999_999, 0, 1, 2], ">i4").tobytes()  # VTK copies that many.
+    (scans / "a.vtk").write_bytes(header + b"\nPOLYGONS 1 4\n" + corners + b"\n")
+    assert command("apply", "meshing_repair_surface", scans, "-o", tmp_path / "out").returncode == 1
+    rows = cases(tmp_path / "out")
+    assert "damaged" in rows.pop("a")["reason"] and [row["status"] for row in rows.values()] == ["ok"] * 6
+
+
+def test_no_name_in_a_script_or_table_leads_outside_the_output_folder(tmp_path, scans):
+    (scans / "t.csv").write_text("name,sampled,target\n../../../../../p,s0.ply,s1.ply\n")
+    steps = [
+        ("get_hausdorff_distance", {"sampledmesh": 0, "targetmesh": 1}),
+        ("generate_copy_of_current_mesh", {}),
+        ("set_mesh_name", {"newname": "/../../../../../q"}),
+    ]
+    script(tmp_path / "p.mlx", *steps)
+    before = set(tmp_path.rglob("*"))
+    assert command("run", "p.mlx", scans / "t.csv", "-o", "out", cwd=tmp_path).returncode == 0
+    assert {path.relative_to(tmp_path).parts[0] for path in set(tmp_path.rglob("*")) - before} == {"out"}
+    assert list((tmp_path / "out").glob("*_p*.ply"))
+
+
+@pytest.mark.parametrize("library", ["libGL.so.1", "libOpenGL.so.0"])
+def test_a_missing_system_library_gives_the_command_that_installs_it(tmp_path, scans, library):
+    (tmp_path / library).touch()  # Found first, it cannot be loaded.
+    broken = os.environ | {"LD_LIBRARY_PATH": str(tmp_path)}
+    done = command("apply", "apply_coord_taubin_smoothing", scans, "-o", tmp_path / "out", env=broken)
+    assert done.returncode == 2 and "sudo apt-get install libgl1 libopengl0" in done.stderr
+
+
 def test_apply_saves_what_a_filter_changed_and_a_pair_is_one_case(tmp_path, scans):
     write_mesh(scans / "s1.ply", read_mesh(scans / "s0.ply").transformed(random_pose(9)))
     done = command(
@@ -136,7 +167,9 @@ def test_files_with_one_stem_stay_apart(tmp_path):
 
 
 def test_a_table_of_pairs_has_paths_relative_to_itself(tmp_path):
-    (tmp_path / "t.csv").write_text("Patient,Before,After,Age\n../p1,scans\\a.stl,b.stl,9\np2,c.stl,,10\n")
+    (tmp_path / "t.csv").write_text(
+        "Patient,Before,After,Age\n,,,years\n../p1,scans\\a.stl,b.stl,9\np2,c.stl,,10\n"
+    )
     first, second = find_inputs([tmp_path / "t.csv"], ("before", "after")).sources
     assert (first.files, first.metadata) == ((tmp_path / "scans/a.stl", tmp_path / "b.stl"), {"age": "9"})
     assert "names no 'after' file" in second.problem

@@ -12,6 +12,8 @@ from shapefilters.io.landmarks.record import Landmarks
 from shapefilters.io.meshes import mesh_stem
 from shapefilters.io.tables import key_of
 
+_HIDDEN = (".", "~$")  # Excel puts the latter beside a workbook that is open.
+
 
 def _words(name: str) -> tuple[str, ...]:
     return tuple(word.lstrip("0") or "0" for word in re.findall(r"[^\W_]+", key_of(mesh_stem(name))))
@@ -50,7 +52,7 @@ def pair_names(cases: Sequence[str], entries: Sequence[str]) -> dict[int, int]:
 def _in_folder(folder: Path, cases: Sequence[str]) -> list[Landmarks]:
     """The files that are named after a case; or, if none is, all of them."""
     files = [
-        f for f in sorted(folder.iterdir()) if f.suffix.lower() in FORMATS and not f.name.startswith(".")
+        f for f in sorted(folder.iterdir()) if f.suffix.lower() in FORMATS and not f.name.startswith(_HIDDEN)
     ]
     stems = [key_of(specimen_of(file)) for file in files]
     for stem, count in Counter(stems).items():

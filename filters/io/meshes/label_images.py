@@ -43,8 +43,7 @@ def read_nifti(data: bytes) -> Polygons:
 
     stream = gzip.open(io.BytesIO(data)) if data.startswith(b"\x1f\x8b") else io.BytesIO(data)  # noqa: SIM115
     is_second = nibabel.Nifti2Header.may_contain_header(stream.read(nibabel.Nifti2Header.sizeof_hdr))
-    with nibabel.imageglobals.LoggingOutputSuppressor():
-        image: Any = (nibabel.Nifti2Image if is_second else nibabel.Nifti1Image).from_stream(stream)
+    image: Any = (nibabel.Nifti2Image if is_second else nibabel.Nifti1Image).from_stream(stream)
     end = image.dataobj.offset + _voxel_count(image.shape) * image.get_data_dtype().itemsize
     _require_length(stream, end, end + limits.MEGABYTE)
     # With no orientation given, nibabel would mirror the image, which the standard does not.
@@ -90,7 +89,7 @@ def _surface(voxels: NDArray, to_world: Matrix) -> Polygons:
     occupied = [np.flatnonzero(labelled.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
     box = np.pad(labelled[tuple(slice(along[0], along[-1] + 1) for along in occupied)], 1)
     sides = sum(np.count_nonzero(np.diff(box, axis=axis)) for axis in range(3))
-    limits.require_at_most(2 * sides, limits.FACES, "faces")
+    limits.require_at_most(2 * int(sides), limits.FACES, "faces")
 
     image = vtkImageData()
     image.SetDimensions(box.shape)

@@ -22,11 +22,11 @@ def read_obj(data: bytes) -> Polygons:
         raise ValueError(CUT_OFF)
     if len(vertices) < len(vertex_lines) or len(faces) < len(face_lines):
         raise ValueError("a vertex or a face has no numbers, so it is damaged or cut off")
-    corners = faces.numbers - 1
+    indices = faces.numbers - 1
     if (backward := faces.numbers < 0).any():  # Such an index counts from the last vertex so far.
         is_vertex = np.array(re.findall(rb"\n[ \t]*([vf])(?!\S)", text)) == b"v"
-        corners += backward * np.repeat(np.cumsum(is_vertex)[~is_vertex] + 1, faces.sizes)
-    corners = checked_corners(corners, len(vertices))
+        indices += backward * np.repeat(np.cumsum(is_vertex)[~is_vertex] + 1, faces.sizes)
+    corners = checked_corners(indices, len(vertices))
     # A cut shows as an unfinished line, with vertices that no face has used yet.
     if not data.endswith((b"\n", b"\r")) and not np.bincount(corners, minlength=len(vertices)).all():
         raise ValueError(f"{CUT_OFF}. If it is whole, end its last line with a line break")

@@ -16,8 +16,8 @@ def read_off(data: bytes) -> Polygons:
     if len(rows) != vertex_count + face_count:
         raise ValueError(CUT_OFF if len(rows) < vertex_count + face_count else MORE_THAN_COUNTED)
     faces = rows[vertex_count:]
-    sizes = rows.numbers[faces.starts]
-    if len(short := np.flatnonzero(~((sizes >= 0) & (sizes < faces.sizes)))):
+    claimed = rows.numbers[faces.starts]
+    if len(short := np.flatnonzero(~((claimed >= 0) & (claimed < faces.sizes)))):
         raise ValueError(f"face {short[0] + 1} lacks some of its corners, so it is damaged or cut off")
-    sizes = sizes.astype(np.int64)
+    sizes = claimed.astype(np.int64)
     return Polygons(rows[:vertex_count].points(), sizes, rows.numbers[runs(faces.starts + 1, sizes)])

@@ -63,7 +63,8 @@ def _folded(vertices: Points, fans: Faces, owners: Indices, count: int) -> Mask:
     return np.bincount(owners, dots(normals, sum_by(owners, normals, count)[owners]) < 0, count) > 0
 
 
-def _by_ear_clipping(vertices: Points, sizes: Indices, corners: Indices) -> Faces:
+def _by_ear_clipping(vertices: Points, sizes: Indices, corners: Indices) -> tuple[Faces, Indices]:
+    """The triangles, and the polygon of each. One that is twisted in space may get too few."""
     from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
     from vtkmodules.vtkCommonCore import vtkPoints
     from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
@@ -74,9 +75,12 @@ def _by_ear_clipping(vertices: Points, sizes: Indices, corners: Indices) -> Face
     cells.SetData(*(numpy_to_vtkIdTypeArray(part, deep=True) for part in (np.r_[0, sizes.cumsum()], corners)))
     surface.SetPoints(points)
     surface.SetPolys(cells)
+    surface.GetCellData().SetScalars(numpy_to_vtk(np.arange(len(sizes)), deep=True))
     clipper.SetInputData(surface)
     clipper.Update()
-    return np.array(vtk_to_numpy(clipper.GetOutput().GetPolys().GetConnectivityArray())).reshape(-1, 3)
+    made = clipper.GetOutput()
+    triangles, owners = made.GetPolys().GetConnectivityArray(), made.GetCellData().GetScalars()
+    return np.array(vtk_to_numpy(triangles)).reshape(-1, 3), np.array(vtk_to_numpy(owners), np.int64)
 
 
 def triangulated(polygons: Polygons) -> Mesh:
@@ -94,5 +98,7 @@ def triangulated(polygons: Polygons) -> Mesh:
     fans = corners[np.column_stack([starts[owners], second, second + 1])]
     if not (folded := _folded(vertices, fans, owners, len(sizes))).any():
         return Mesh(vertices, fans)
-    clipped = _by_ear_clipping(vertices, sizes[folded], corners[np.repeat(folded, sizes)])
-    return Mesh(vertices, np.vstack([fans[~folded[owners]], clipped]))
+    clipped, among = _by_ear_clipping(vertices, sizes[folded], corners[np.repeat(folded, sizes)])
+    covered = np.bincount(among, minlength=folded.sum()) == counts[folded]
+    folded[np.flatnonzero(folded)[~covered]] = False  # A fold is better than a hole.
+    return Mesh(vertices, np.vstack([fans[~folded[owners]], clipped[covered[among]]]))

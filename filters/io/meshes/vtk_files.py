@@ -13,6 +13,7 @@ from shapefilters.io import limits
 from shapefilters.io.meshes.polygons import CUT_OFF, Polygons, checked_corners, with_strips
 
 _DAMAGED = "it is damaged or cut off"
+_COMPONENTS = 10_000  # Of one array. A tensor has nine.
 _LEGACY_COUNTS = re.compile(
     rb"\n[ \t]*(?:points|vertices|lines|polygons|triangle_strips|cells|cell_types|point_data|cell_data)"
     rb"[ \t]+(\d{1,30})(?:[ \t]+(\d{1,30}))?",
@@ -86,13 +87,16 @@ def read_vtp(data: bytes) -> Polygons:
     if b"</VTKFile>" not in data[-200:]:
         raise ValueError(_DAMAGED)
     for things, count in re.findall(rb"NumberOf([A-Za-z]{1,20})\s*=\s*[\"']\s*(\d{1,30})", data):
-        limits.require_at_most(int(count), limits.FACES, things.decode().lower())
+        limit = _COMPONENTS if things == b"Components" else limits.FACES
+        limits.require_at_most(int(count), limit, things.decode().lower())
     return polygons_of(_output(vtkXMLPolyDataReader(), data))
 
 
 def read_vtk(data: bytes) -> Polygons:
     from vtkmodules.vtkIOLegacy import vtkDataSetReader
 
+    if not re.search(rb"# vtk DataFile Version \d\.\d+\s", data[:100]):
+        raise ValueError("it does not start with '# vtk DataFile Version' and a number")
     if any(int(count or 0) > len(data) for counts in _LEGACY_COUNTS.findall(data) for count in counts):
         raise ValueError(CUT_OFF)
     return polygons_of(_output(vtkDataSetReader(), data))

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -52,6 +53,9 @@ def test_many_specimens_come_back(tmp_path, suffix, dimensions):
         ("a.txt", "label x y z\np 1.5 2 -3\nq 4 5.25 6\n"),
         ("a.tsv", "left eye\t1.5\t2\t-3\nright eye\t4\t5.25\t6\n"),
         ("a.csv", "label,x,y,z\n,mm,mm,mm\n#1,1.5,2,-3\n#2,4,5.25,6\nMean,2.75,3.6,1.5\n"),
+        ("a.csv", "specimen,x,y,z\n,-,-,-\na,1.5,2,-3\nA,4,5.25,6\n"),
+        ("a.csv", "x;y;z\n1,500;2,000;-3,000\n4,000;5,250;6,000\n"),
+        ("a.fcsv", "# columns = id,x,y,z\nSkull 7,,,\n0,-1.5,-2,-3\n1,-4,-5.25,6\n"),
         ("a.csv", "x10,y10,z10,x9,y9,z9\n4,5.25,6,1.5,2,-3\n"),
         ("a.csv", "1,1.5,2,-3\n2,4,5.25,6\n"),
         ("a.csv", "Skull 7;;;\n\nName;X (mm);Y (mm);Z (mm)\np;1,5;2;−3\n;;;\nq;4;5,25;6\n"),
@@ -108,6 +112,16 @@ def test_a_missing_landmark_keeps_its_place(tmp_path, name, text):
     np.testing.assert_array_equal(read(tmp_path, name, text)[0].points, [[NAN] * 3, [4, 5, 6]])
 
 
+def test_thousands_marks_and_a_later_sheet(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet()
+    for row in [list("xyz"), ["1,204.5", "1.204,5", 1204.5]]:
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    assert read_landmarks(tmp_path / "a.xlsx")[0].points.tolist() == [[1204.5] * 3]
+
+
 BOMB = '<!DOCTYPE p [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;">]><PickedPoints>&b;</PickedPoints>'
 
 
@@ -128,6 +142,7 @@ BOMB = '<!DOCTYPE p [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;">]><PickedPoints>&b
         ("a.csv", "x,y,z\n1,2,3\n4,5", "2 of 3"),
         ("a.csv", "#DIV/0!,2,3\n4,5,6\n", "DIV"),
         ("a.json", '{"markups": [{"controlPoints": [{"positionStatus": "done"}]}]}', "positionStatus"),
+        ("a.csv", 'x,y,z\n"1,204",980,12\n', "1,204.*group thousands"),
         ("a.csv", "x,y,z\n1,2,inf\n", "inf"),
         ("a.csv", "x,y,z\n", "no landmarks"),
         ("a.csv", "", "empty"),
