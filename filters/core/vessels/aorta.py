@@ -19,6 +19,7 @@ USUAL_BRANCHES = ("brachiocephalic", "left_carotid", "left_subclavian")
 _ARCH_MM = (10.0, 180.0)  # From a preterm baby to a giant aneurysm, and so is the range below.
 _DIAMETER_MM = (4.0, 70.0)
 _ILIAC, _ABDOMEN = 0.5, 3.0  # An iliac artery's least calibre in aortic radii, and distance in arch sizes.
+_STUMP = 0.5  # In arch sizes. The first branch usually arises 0.8 to 1.3 from the inlet.
 _BULGE = 0.08  # A fork begins where the sections' spread has grown by this much.
 _VARIANTS = {
     1: "one branch instead of three: a common brachiocephalic trunk, or branches that were not segmented",
@@ -130,5 +131,10 @@ def find_aorta(wall: Wall, centerline: Centerline, inlet: Floats | None = None) 
     signs = votes(centerline, branches, bend.size)
     if not (signs.sum() >= 0 if inlet is None else starts_at(centerline, inlet)):
         centerline, branches = centerline.reversed(), branches[::-1]
+    if not bend.whole and centerline.ostium(branches[0]) < _STUMP * bend.size:
+        raise BadInput(
+            "The aorta starts just before its first branch, which leaves too little of the arch to measure. "
+            "Segment more of its ascending part: at least its own width."
+        )
     room = _room(wall, centerline, branches, bend.size)
     return Aorta(centerline, tuple(branches), bend.size, room, inlet is not None or is_clear(signs))

@@ -26,6 +26,7 @@ class Bend:
     start: float
     end: float
     size: float  # The diameter of the circular arc with its length and chord.
+    whole: bool  # Whether it is a full half turn.
 
 
 def tightest_bend(trunk: Tube, first: float, last: float) -> Bend | None:
@@ -39,12 +40,12 @@ def tightest_bend(trunk: Tube, first: float, last: float) -> Bend | None:
     if (goal := min(_HALF_TURN, ratios.max())) < _LEAST_TURN:
         return None
     spans = [
-        np.interp(goal, ratio, arc) if ratio[-1] >= goal else np.inf
-        for ratio, arc in zip(ratios, arcs, strict=True)
+        np.interp(goal, ratio[: turned + 1], arc[: turned + 1]) if ratio[-1] >= goal else np.inf
+        for ratio, arc, turned in zip(ratios, arcs, (ratios < goal).sum(axis=1), strict=True)
     ]
     best, half_angles = int(np.argmin(spans)), np.linspace(0.1, np.pi / 2, 100)
     half_angle = np.interp(goal, half_angles / np.sin(half_angles), half_angles)
-    return Bend(starts[best], starts[best] + spans[best], float(spans[best] / half_angle))
+    return Bend(starts[best], starts[best] + spans[best], float(spans[best] / half_angle), goal == _HALF_TURN)
 
 
 def typical_radius(trunk: Tube) -> float:

@@ -7,7 +7,9 @@ from shapefilters.core.arrays import lengths
 from shapefilters.core.errors import BadInput
 from shapefilters.core.vessels.aorta import find_aorta
 from shapefilters.core.vessels.lengths import ages_mix, longest_cut
-from shapefilters.pipelines.demos._aortas import ARCHES, Swelling, Twig
+from shapefilters.core.vessels.tracing import trace_centerline
+from shapefilters.core.vessels.wall import Wall
+from shapefilters.pipelines.demos._aortas import ARCHES, Swelling, Twig, open_wall_of, random_aorta
 from tests.vessels import SOUND, USUAL, recognised
 
 
@@ -57,6 +59,18 @@ def test_a_symmetric_arch_is_in_doubt_until_its_inlet_is_given():
 )
 def test_variants_are_named(twigs, name):
     assert name in recognised(twigs=twigs)[2].variant
+
+
+@pytest.mark.parametrize(("seed", "stump"), [(2, 8), (3, 3), (4, 12)])
+def test_a_stump_of_ascending_aorta_is_refused_as_such(seed, stump):
+    truth = random_aorta(seed)
+    first = truth.trunk.project(truth.branches[0].points[:1])[0][0] - truth.twigs[0].radius
+    trunk = truth.trunk.at(np.linspace(first - stump, truth.trunk.length, 80))
+    wall = Wall.of(open_wall_of([trunk, *truth.branches], 1.8))
+    centerline = trace_centerline(wall)
+    for way in centerline, centerline.reversed():
+        with pytest.raises(BadInput, match="more of its ascending part"):
+            find_aorta(wall, way)
 
 
 def test_an_arch_without_branches_is_refused():
