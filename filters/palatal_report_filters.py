@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Matrix
+from shapefilters.core.arrays import Floats
 from shapefilters.core.colors import color_limit, diverging
 from shapefilters.core.errors import BadInput
 from shapefilters.core.icp.affine import stretches_of
@@ -17,11 +17,12 @@ from shapefilters.core.search.signed import signed_distances
 from shapefilters.dental_filters import ERROR_BINS, TEETH, Superposition, get_palatal_expansion, placing_of
 from shapefilters.document import Document, Layer, MeshId
 from shapefilters.icp_filters import axes_layer
-from shapefilters.io.tables import as_numbers, is_missing, key_of, write_table
+from shapefilters.io.tables import as_numbers, key_of, write_table
 from shapefilters.layer_filters import save_layer
 from shapefilters.pairing import two_layers
 from shapefilters.parameters import OutputFile
 from shapefilters.registry import Result, register
+from shapefilters.variables import grouping
 
 _SUMMARISED = (
     "expansion_percent",
@@ -36,7 +37,6 @@ class ExpansionMaps:
     """What a report draws of one patient. It lies on the later scan's layer, in its coordinates."""
 
     before: Mesh  # Laid on the later scan rigidly.
-    stretch: Matrix  # Takes it on to the affine fit.
     axes: Floats  # The directions of the three stretches, as rows.
     singular_values: Floats
 
@@ -74,7 +74,7 @@ def generate_palatal_expansion_maps(
     change, left = (signed_distances(after.vertices, mesh) for mesh in (before, stretched))
     sigmas, _, axes = stretches_of(fit.affine)
     limit = color_limit(change)
-    maps = ExpansionMaps(before, fit.affine @ np.linalg.inv(fit.rigid), axes, sigmas)
+    maps = ExpansionMaps(before, axes, sigmas)
     scalars = {"signed_distance": change, "affine_distance": left}
     coloured = Layer("after", after, scalars=scalars, colors=diverging(change, limit), case=origin.case)
     added = {
@@ -95,18 +95,16 @@ def generate_palatal_expansion_maps(
 
 
 def _groups(rows: Mapping[str, Mapping[str, str]], column: str) -> dict[str, list[str]]:
-    """The patients of each group, and then all of them. Spelling that differs in case is one group."""
+    """The patients of each group, and then all of them."""
     titles = {title for row in rows.values() for title in row}
     if column == "auto":
         column = next((title for title in _GROUP_TITLES if title in titles), "")
     elif key_of(column) not in titles:
         raise BadInput(f"The table has no column '{column}'. It has: {', '.join(sorted(titles)) or 'none'}.")
     groups: dict[str, list[str]] = {}
-    spellings: dict[str, str] = {}
-    for name, row in rows.items() if column else ():
-        cell = row.get(key_of(column), "")
-        label = "(no group)" if is_missing(cell) and key_of(cell) != "none" else cell
-        groups.setdefault(spellings.setdefault(key_of(label), label), []).append(name)
+    found = grouping(column, [row.get(key_of(column), "") for row in rows.values()])
+    for name, place in zip(rows, found.values, strict=True) if column else ():
+        groups.setdefault("(no group)" if np.isnan(place) else found.levels[int(place)], []).append(name)
     return groups | {"(all)": list(rows)}
 
 

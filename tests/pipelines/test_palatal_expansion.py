@@ -78,6 +78,14 @@ def test_summaries_count_the_usable_patients_alone(run):
     )
 
 
+def test_groups_are_told_apart_as_in_the_tests_of_shape(run):
+    cells = ["rapid", "Rapid.", "none", "RAPID ", "n/a"]
+    run.metadata = {name: {"group": cell} for name, cell in zip("abcde", cells, strict=True)}
+    summary = get_palatal_expansion_tables(run)["summary"]
+    counts = {row["group"]: row["n"] for row in summary if row["figure"] == "expansion_percent"}
+    assert counts == {"rapid": 2, "none": 1, "(no group)": 0, "(all)": 3}
+
+
 def test_an_unknown_group_column_is_named(run):
     with pytest.raises(BadInput, match="It has: age, treatment"):
         get_palatal_expansion_tables(run, groupby="sex")
