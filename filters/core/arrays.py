@@ -13,6 +13,11 @@ Faces = Indices  # (m, 3)
 Matrix = Floats  # (4, 4), acting on column vectors
 
 
+def as_floats(values: Floats) -> Floats:
+    """Values as kernels take them. They are copied only if they must be."""
+    return np.require(values, np.float64, ["C", "W", "E"])
+
+
 def dots(a: Floats, b: Floats) -> Floats:
     """The dot product of each pair of rows."""
     return np.einsum("...i,...i->...", a, b)

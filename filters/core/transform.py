@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Matrix, Points
+from shapefilters.core.arrays import Floats, Matrix, Points, as_floats
+from shapefilters.core.compute import kernel
 
 
 def compose(linear: Floats, translation: Floats | float = 0.0) -> Matrix:
@@ -12,10 +13,18 @@ def compose(linear: Floats, translation: Floats | float = 0.0) -> Matrix:
     return matrix
 
 
+@kernel
+def _move(matrix: Matrix, points: Points, moved: Points) -> None:
+    for i in range(len(points)):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        for axis in range(3):
+            moved[i, axis] = matrix[axis, 0] * x + matrix[axis, 1] * y + matrix[axis, 2] * z + matrix[axis, 3]
+
+
 def transform(matrix: Matrix, points: Points) -> Points:
     """Move (..., 3) points by a matrix."""
-    moved = points @ np.ascontiguousarray(matrix[:3, :3].T)
-    moved += matrix[:3, 3]
+    moved = np.empty(np.shape(points))
+    _move(np.array(matrix, float, order="C"), as_floats(points).reshape(-1, 3), moved.reshape(-1, 3))
     return moved
 
 

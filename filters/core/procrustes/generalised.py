@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Mask, Matrix, Points
-from shapefilters.core.procrustes.pairwise import fit_rigid
+from shapefilters.core.arrays import Floats, Mask, Matrix, Points, dots
+from shapefilters.core.procrustes.pairwise import best_rotations, fit_rigid
 from shapefilters.core.transform import compose, transform
 
 _SETTLED = 1e-7  # Of the mean's radius: for an aorta, far inside the paper's 0.001 mm.
@@ -22,8 +22,9 @@ class Superimposition:
 
 def spread(points: Points, weights: Floats | None = None) -> float:
     """The RMS distance of points from their mean."""
-    offsets = points - np.average(points, axis=0, weights=weights)
-    return float(np.sqrt(np.average(np.einsum("ij,ij->i", offsets, offsets), weights=weights)))
+    share = np.full(len(points), 1 / len(points)) if weights is None else weights / weights.sum()
+    offsets = transform(compose(np.eye(3), -(share @ points)), points)
+    return float(np.sqrt((share @ offsets**2).sum()))
 
 
 def fit_to_mean(
@@ -46,18 +47,34 @@ def superimpose(
     Points that are not `observed`, an (N, n) mask, move along but have no say. With `scaling`, the
     shapes get one size, and their mean the average of their sizes.
     """
-    size = float(np.mean([spread(shape) for shape in shapes]))
-    masks = [None] * len(shapes) if observed is None else list(observed)
-    # A point that nobody observed still needs a place in the mean.
-    votes = np.ones((len(shapes), 1)) if observed is None else observed | ~observed.any(axis=0)
-    mean, rounds, change = shapes[0], 0, np.inf
+    count, points = len(shapes), len(shapes[0])
+    seen = np.ones((1, points), bool) if observed is None else observed
+    known = seen.any(axis=0)
+    votes = (seen | ~known).astype(float)  # A point that nobody observed still needs a place in the mean.
+    shares, voters = (
+        seen / seen.sum(axis=1, keepdims=True),
+        np.broadcast_to(votes, (count, points)).sum(axis=0),
+    )
+
+    # As rows of centred coordinates, all shapes are fitted by one matrix product, and averaged by another.
+    rows = np.array(np.swapaxes(shapes, 1, 2), float, order="C")
+    centres = rows @ shares[..., None]
+    rows -= centres
+    size = float(np.sqrt(dots(rows, rows).sum(axis=1) / points - (rows.mean(axis=2) ** 2).sum(axis=1)).mean())
+    mean = rows[0].copy()  # Relative to the first shape's centre.
+    if observed is not None:
+        rows *= votes[:, None]
+    spreads = np.sqrt(np.einsum("sxv,sxv,sv->s", rows, rows, shares)) if scaling else np.ones(count)
+    rows, rounds, change = rows.reshape(-1, points), 0, np.inf
     while change > _SETTLED * size and rounds < _MOST_ROUNDS:
-        matrices = [
-            fit_to_mean(s, mean, observed=m, scaling=scaling) for s, m in zip(shapes, masks, strict=True)
-        ]
-        moved = (transform(m, s) * vote[:, None] for m, s, vote in zip(matrices, shapes, votes, strict=True))
-        new = sum(moved, np.zeros(mean.shape)) / votes.sum(axis=0)[:, None]
+        turns = best_rotations((rows @ (mean * known).T).reshape(count, 3, 3).swapaxes(1, 2))
+        goals = shares @ mean.T
         if scaling:
-            new = new.mean(axis=0) + (new - new.mean(axis=0)) * size / spread(new)
+            turns *= (np.sqrt(shares @ dots(mean.T, mean.T) - dots(goals, goals)) / spreads)[:, None, None]
+        new = np.hstack(list(turns)) @ rows / voters + goals.T @ votes / votes.sum(axis=0)
+        if scaling:
+            middle = mean.mean(axis=1, keepdims=True)  # It must be held, or holes would make the mean drift.
+            new = middle + (new - new.mean(axis=1, keepdims=True)) * size / spread(new.T)
         mean, rounds, change = new, rounds + 1, np.abs(new - mean).max()
-    return Superimposition(matrices, mean, rounds)
+    shifts = centres[0, :, 0] + goals - (turns @ centres)[..., 0]
+    return Superimposition(list(map(compose, turns, shifts)), (mean + centres[0]).T.copy(), rounds)

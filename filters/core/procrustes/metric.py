@@ -29,9 +29,8 @@ class _Probes:
     def of(cls, shape: Mesh) -> "_Probes":
         if not len(shape.vertices) or (len(shape.faces) and not shape.area > 0):
             raise DegenerateInput("A mesh is empty, has no area, or has coordinates that are not finite.")
-        counted = np.flatnonzero(shape.weights > 0)
-        order = counted[Tree(shape.vertices[counted]).order]  # Searches are quicker in a tree's order.
-        return cls(shape.vertices[order], shape.weights[order])
+        counted = shape.weights > 0
+        return cls(shape.vertices.compress(counted, axis=0), shape.weights[counted])
 
     def mean_square_to(self, tree: Tree) -> float:
         return float(self.weights @ tree.nearest(self.points).distance ** 2)
@@ -42,20 +41,24 @@ def _bare(shape: Mesh, published: bool) -> Mesh:
     return Mesh(shape.vertices) if published else Mesh(shape.vertices, shape.faces)
 
 
+def _prepared(shape: Mesh, published: bool) -> tuple[_Probes, Tree]:
+    shape = _bare(shape, published)
+    return _Probes.of(shape), Tree(shape)
+
+
+def _between(a: tuple[_Probes, Tree], b: tuple[_Probes, Tree]) -> float:
+    return math.sqrt((a[0].mean_square_to(b[1]) + b[0].mean_square_to(a[1])) / 2)
+
+
 def metric_to(reference: Mesh, *, published: bool = False) -> Callable[[Mesh], float]:
     """A function that gives the PSM of any mesh or point cloud against one reference."""
-    probes, tree = _Probes.of(_bare(reference, published)), Tree(_bare(reference, published))
-
-    def metric(shape: Mesh) -> float:
-        shape = _bare(shape, published)
-        return math.sqrt((_Probes.of(shape).mean_square_to(tree) + probes.mean_square_to(Tree(shape))) / 2)
-
-    return metric
+    prepared = _prepared(reference, published)
+    return lambda shape: _between(_prepared(shape, published), prepared)
 
 
 def surface_metric(a: Mesh, b: Mesh, *, published: bool = False) -> float:
     """The PSM between two superimposed meshes or point clouds, in their unit."""
-    return metric_to(b, published=published)(a)
+    return _between(*thread_map(lambda shape: _prepared(shape, published), (a, b)))
 
 
 def metric_matrix(shapes: Sequence[Mesh], *, published: bool = False, map: Map = thread_map) -> Floats:

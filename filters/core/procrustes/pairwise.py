@@ -7,6 +7,15 @@ from shapefilters.core.errors import DegenerateInput
 from shapefilters.core.transform import compose
 
 
+def best_rotations(covariances: Floats) -> Floats:
+    """The rotations that turn sources onto targets, from their (..., 3, 3) sums of target · sourceᵀ."""
+    left, spread, right = np.linalg.svd(covariances)
+    if not (spread[..., 1] > 1e-12 * spread[..., 0]).all():
+        raise DegenerateInput("The points lie on one line, which leaves the rotation open.")
+    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
+    return left @ right
+
+
 def fit_rigid(
     source: Points, target: Points, *, weights: Floats | None = None, scaling: bool = False
 ) -> Matrix:
@@ -18,11 +27,8 @@ def fit_rigid(
     share = np.full(len(source), 1 / len(source)) if weights is None else weights / weights.sum()
     source_centre, target_centre = share @ source, share @ target
     centred = source - source_centre
-    left, spread, right = np.linalg.svd(((target - target_centre).T * share) @ centred)
-    if not spread[1] > 1e-12 * spread[0]:
-        raise DegenerateInput("The points lie on one line, which leaves the rotation open.")
-    signs = np.array([1, 1, np.sign(np.linalg.det(left @ right))])
-    linear = (left * signs) @ right
+    covariance = ((target - target_centre).T * share) @ centred
+    linear = best_rotations(covariance)
     if scaling:
-        linear *= spread @ signs / (share @ dots(centred, centred))
+        linear *= np.vdot(linear, covariance) / (share @ dots(centred, centred))
     return compose(linear, target_centre - linear @ source_centre)

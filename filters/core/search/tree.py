@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Indices, Points
+from shapefilters.core.arrays import Floats, Indices, Points, as_floats
 from shapefilters.core.compute import helper, in_slices, kernel
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
@@ -133,8 +133,8 @@ def _leaf_count(count: int, leaf_size: int) -> int:
 
 def boxes_of(points: Points) -> Floats:
     """The boxes of a tree over points that are already in its order, or were before they moved."""
-    boxes = np.empty((2 * _leaf_count(len(points), _POINTS_A_LEAF), 6))
-    fit_boxes(points[:, None], boxes)
+    boxes, order = np.empty((2 * _leaf_count(len(points), _POINTS_A_LEAF), BOX)), np.arange(len(points))
+    fit_boxes(points, order[:, None], order, np.empty((len(points), 1, 3)), boxes)
     return boxes
 
 
@@ -179,14 +179,13 @@ class Tree:
     def move(self, vertices: Points) -> None:
         """Follow the shape's vertices to new positions. It costs less than a new tree, and stays exact."""
         self.corners = np.empty((*self.items.shape, 3))
-        vertices = np.require(vertices, np.float64, ["C", "W"])
-        fit_boxes(vertices, self.items, self.order, self.corners, self.boxes)
+        fit_boxes(as_floats(vertices), self.items, self.order, self.corners, self.boxes)
         if self.boxes.shape[1] == BOX_AND_SLAB:
             fit_slabs(self.corners, self.boxes)
 
     def nearest(self, queries: Points, *, within: float = np.inf) -> Nearest:
         """The nearest position to each of (n, 3) queries, on all cores."""
-        queries = np.require(queries, np.float64, ["C", "W"])
+        queries = as_floats(queries)
         found, answers = np.empty(len(queries), np.int64), np.empty((len(queries), 3))
         turns = z_order(queries, self.boxes[1])
         in_slices(

@@ -3,7 +3,7 @@ import pytest
 from scipy.linalg import orthogonal_procrustes
 
 from shapefilters.core.errors import DegenerateInput
-from shapefilters.core.procrustes.generalised import spread, superimpose
+from shapefilters.core.procrustes.generalised import fit_to_mean, spread, superimpose
 from shapefilters.core.procrustes.pairwise import fit_rigid
 from shapefilters.core.transform import scale_of, transform
 from tests.shapes import blob, random_pose
@@ -43,3 +43,13 @@ def test_a_mirror_image_is_not_reached_and_a_line_is_refused():
     assert np.linalg.det(fit_rigid(SHAPES[0], SHAPES[0] * [1, 1, -1])) == pytest.approx(1)
     with pytest.raises(DegenerateInput):
         fit_rigid(np.outer(range(5), [1, 2, 3.0]), SHAPES[0][:5])
+
+
+@pytest.mark.parametrize("scaling", [False, True])
+def test_shapes_with_holes_settle_where_each_would_be_laid_alone(scaling):
+    observed = np.random.default_rng(0).random(SHAPES.shape[:2]) > 0.3
+    observed[:, :5] = False
+    fit = superimpose(POSED, observed=observed, scaling=scaling)
+    assert fit.rounds < 30
+    for shape, seen, matrix in zip(POSED, observed, fit.matrices, strict=True):
+        assert matrix == pytest.approx(fit_to_mean(shape, fit.mean, observed=seen, scaling=scaling), abs=1e-4)
