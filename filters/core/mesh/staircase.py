@@ -1,18 +1,22 @@
 """Removing the steps that voxels leave on a segmented surface."""
 
+from functools import partial
+
 import numpy as np
 from numpy.polynomial.chebyshev import chebfit, chebpts1
-from scipy import sparse
 
-from shapefilters.core.arrays import Floats, dots
+from shapefilters.core.arrays import Floats, Indices, dots
+from shapefilters.core.compute import in_slices, kernel
 from shapefilters.core.mesh.mesh import Mesh
-from shapefilters.core.mesh.topology import RIM, half_edge_ends
+from shapefilters.core.mesh.topology import RIM, Groups, group_by, half_edge_ends
+from shapefilters.core.search.locality import z_order
 
 _CREASE = np.radians(15)
 _STAIRCASE_SHARE = 0.06  # Of edges that are hollow creases. Smooth anatomy has under 2%, however coarse.
 _COARSE = 0.5  # Edges longer than this share of the mean tube radius draw the shape itself, not steps on it.
 _CUTOFF = 0.14  # The Laplacian's eigenvalue for a wave of about eight edges.
 _DEGREE = 64
+_BLOCK, _WORTH_A_THREAD = 4096, 25_000  # In vertices.
 
 
 def is_staircase(mesh: Mesh) -> bool:
@@ -28,17 +32,51 @@ def is_staircase(mesh: Mesh) -> bool:
     return bool(np.median(mesh.edge_lengths) < _COARSE * 2 * abs(volume) / mesh.area)
 
 
-def _low_pass(average: sparse.csr_array, values: Floats) -> Floats:
-    """Apply the response exp(−(λ / cutoff)⁴) to the Laplacian's eigenvalues λ, as a Chebyshev polynomial."""
+@kernel
+def _next_term(
+    starts: Indices, others: Indices, now: Floats, before: Floats, factor: float, weight: float, total: Floats
+) -> None:
+    """Chebyshev's recurrence: turn `before` into factor · (the neighbours' mean of `now`) − before."""
+    for i in range(len(before)):
+        x = y = z = 0.0
+        for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            j = np.uint64(others[k])
+            x += now[j, 0]
+            if now.shape[1] == 3:
+                y, z = y + now[j, 1], z + now[j, 2]
+        share = factor / max(starts[i + 1] - starts[i], 1)
+        before[i, 0] = x = share * x - before[i, 0]
+        total[i, 0] += weight * x
+        if now.shape[1] == 3:
+            before[i, 1], before[i, 2] = y, z = share * y - before[i, 1], share * z - before[i, 2]
+            total[i, 1], total[i, 2] = total[i, 1] + weight * y, total[i, 2] + weight * z
+
+
+def _low_pass(neighbours: Groups, values: Floats) -> Floats:
+    """Apply the response exp(−(λ / cutoff)⁴) to the Laplacian's eigenvalues λ, as a Chebyshev polynomial.
+
+    The values have one column or three.
+    """
     nodes = chebpts1(_DEGREE + 1)
     weights = chebfit(nodes, np.exp(-(((1 - nodes) / _CUTOFF) ** 4)), _DEGREE)
     weights = weights / weights.sum()
-    before, now = values, average @ values
-    result = weights[0] * before + weights[1] * now
-    for weight in weights[2:]:
-        before, now = now, 2 * (average @ now) - before
-        result += weight * now
-    return result
+    terms, total, (starts, others) = [values.copy(), np.zeros(values.shape)], weights[0] * values, neighbours
+
+    def advance(degree: int, rows: slice) -> None:
+        now, before, factor = terms[1 - degree % 2], terms[degree % 2], min(float(degree), 2.0)
+        _next_term(starts[rows.start :], others, now, before[rows], factor, weights[degree], total[rows])
+
+    for degree in range(1, _DEGREE + 1):
+        in_slices(partial(advance, degree), len(values), grain=_WORTH_A_THREAD)
+    return total
+
+
+def _quick_order(mesh: Mesh) -> Indices:
+    """Blocks of vertices that share the cache, each sorted by valence so that loops are predictable."""
+    columns = mesh.vertices.T.copy()
+    order = z_order(mesh.vertices, np.r_[columns.min(axis=1), columns.max(axis=1)])
+    valences = np.bincount(mesh.faces.ravel(), minlength=len(order))[order]
+    return order[np.argsort(np.arange(len(order)) // _BLOCK * (valences.max() + 1) + valences, kind="stable")]
 
 
 def smooth_without_shrinking(mesh: Mesh) -> Mesh:
@@ -47,13 +85,16 @@ def smooth_without_shrinking(mesh: Mesh) -> Mesh:
     Any low-pass narrows a tube that is only a few edges around. That loss varies slowly along the
     wall, so it is found by the same low-pass, and given back. Rims are smoothed along themselves.
     """
-    tails, heads = half_edge_ends(mesh.faces)
-    along_rim, count = mesh.twins == RIM, len(mesh.vertices)
-    used = along_rim | ~mesh.on_rim[tails]
-    rows, columns = np.r_[tails[used], heads[along_rim]], np.r_[heads[used], tails[along_rim]]
-    shares = 1 / np.bincount(rows, minlength=count)[rows]
-    average = sparse.csr_array((shares, (rows, columns)), shape=(count, count))
+    order = _quick_order(mesh)
+    place = np.empty_like(order)
+    place[order] = np.arange(len(order))
+    near = Mesh(mesh.vertices.take(order, axis=0), place[mesh.faces])
+    tails, heads = half_edge_ends(near.faces)
+    along_rim = mesh.twins == RIM
+    used = along_rim | ~mesh.on_rim[mesh.faces.ravel()]
+    starts, members = group_by(np.r_[tails[used], heads[along_rim]], len(order))
+    neighbours = Groups(starts, np.r_[heads[used], tails[along_rim]][members])
 
-    smooth = mesh.with_vertices(mesh.centroid + _low_pass(average, mesh.vertices - mesh.centroid))
-    lost = _low_pass(average, dots(mesh.vertices - smooth.vertices, smooth.vertex_normals))
-    return mesh.with_vertices(smooth.vertices + lost[:, None] * smooth.vertex_normals)
+    smooth = near.with_vertices(near.centroid + _low_pass(neighbours, near.vertices - near.centroid))
+    lost = _low_pass(neighbours, dots(near.vertices - smooth.vertices, smooth.vertex_normals)[:, None])
+    return mesh.with_vertices((smooth.vertices + lost * smooth.vertex_normals).take(place, axis=0))
