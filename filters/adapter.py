@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import tempfile
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -12,6 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Mask
+from shapefilters.core.colors import Colors
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.document import Document, Layer, LazyLayers
@@ -19,6 +21,9 @@ from shapefilters.memory import Memory, same_faces, with_real_ids
 from shapefilters.registry import Filter, Result
 from shapefilters.stock import load_pymeshlab
 
+_TRANSFER = "compute_color_from_scalar_using_transfer_function_per_vertex"
+_WHOLE_RANGE = "0;0.5;1;1"  # Least, middle and greatest quality, and brightness. MeshLab crashes without it.
+_LARGEST_PALETTE = 1024  # MeshLab searches it colour by colour, so with more, formulas are quicker.
 _scratch_names = (f"shapefilters_{number}" for number in itertools.count())
 _memories: WeakKeyDictionary[Any, Memory] = WeakKeyDictionary()
 
@@ -91,13 +96,38 @@ def _set_attribute(ms: Any, name: str, values: Floats) -> None:
         )
 
 
+def _as_shares(colors: Colors) -> Floats:
+    return (colors + 0.25) / 255.25  # MeshLab rounds down.
+
+
+def _paint(ms: Any, colors: Colors, *, spare_quality: bool) -> None:
+    """Colour the current mesh.
+
+    A colour map has few colours. If the vertex quality is to spare, it numbers them, and a transfer function
+    looks them up in half the time that formulas take.
+    """
+    packed = np.ascontiguousarray(colors).view(np.uint32).ravel()
+    palette = np.unique(packed)
+    if not (spare_quality and 1 < len(palette) <= _LARGEST_PALETTE):
+        red, green, blue = colors.T[:3].astype(float)
+        _stock(ms, "compute_color_by_function_per_vertex", **_as_variables(ms, x=red, y=green, z=blue))
+        return
+    places, levels = np.linspace(0, 1, len(palette)), _as_shares(palette.view(np.uint8).reshape(-1, 4))
+    quality = _as_variables(ms, q=places[np.searchsorted(palette, packed)])
+    _stock(ms, "compute_scalar_by_function_per_vertex", **quality)
+    with tempfile.TemporaryDirectory() as folder:
+        keys = [np.column_stack([places, channel]).ravel() for channel in levels.T[:3]]
+        np.savetxt(file := f"{folder}/palette.qmap", keys, "%.9g", ";", footer=_WHOLE_RANGE, comments="")
+        _stock(ms, _TRANSFER, tfslist=0, csvfilename=file, minqualityval=0, maxqualityval=1)
+
+
 def _add(ms: Any, layer: Layer, label: str) -> Layer:
     """Add a layer's geometry as the current mesh, and return what the MeshSet now has of the layer."""
     arrays = {"vertex_matrix": layer.mesh.vertices, "face_matrix": layer.mesh.faces.astype(np.int32)}
     if layer.edges is not None:
         arrays["edge_matrix"] = layer.edges.astype(np.int32)
     if layer.colors is not None:
-        arrays["v_color_matrix"] = (layer.colors + 0.25) / 255.25  # MeshLab rounds down.
+        arrays["v_color_matrix"] = _as_shares(layer.colors)
     ms.add_mesh(load_pymeshlab().Mesh(**arrays), label)
     return Layer(layer.name, layer.mesh, colors=layer.colors)
 
@@ -109,10 +139,10 @@ def _update(ms: Any, old: Layer, new: Layer) -> None:
         _stock(ms, "compute_coord_by_function", **_as_variables(ms, x=x, y=y, z=z))
     if not np.array_equal(new.matrix, old.matrix):
         _stock(ms, "set_matrix", transformmatrix=new.matrix, freeze=False)
+    scalars = new.scalars if new.scalars is not old.scalars else {}
     if new.colors is not None and new.colors is not old.colors:
-        red, green, blue = new.colors.T[:3].astype(float)
-        _stock(ms, "compute_color_by_function_per_vertex", **_as_variables(ms, x=red, y=green, z=blue))
-    for position, (name, values) in enumerate(new.scalars.items() if new.scalars is not old.scalars else ()):
+        _paint(ms, new.colors, spare_quality=bool(scalars))
+    for position, (name, values) in enumerate(scalars.items()):
         _set_attribute(ms, name, values)
         if position == 0:
             _stock(ms, "compute_scalar_by_function_per_vertex", q=name)

@@ -36,12 +36,13 @@ def set_current_and_visible_layers(
     Returns:
         Nothing.
     """
-    if not all(word.isdecimal() for word in hidden.split()):
+    words = set(hidden.split())
+    if not all(word.isdecimal() for word in words):
         raise BadInput(f"'hidden' must be layer ids with spaces between them, not {hidden!r}.")
     doc[currentmesh]  # Refuses an unknown id.
     doc.current_id = currentmesh
     for mesh_id in doc.ids:
-        if doc[mesh_id].visible != (visible := str(mesh_id) not in hidden.split()):
+        if doc[mesh_id].visible != (visible := str(mesh_id) not in words):
             doc[mesh_id] = replace(doc[mesh_id], visible=visible)
     return {}
 

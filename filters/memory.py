@@ -33,7 +33,8 @@ class Memory:
         known_label, checksum, layer = self.layers.get(mesh_id, (None, 0, None))
         if layer is None or known_label != labels[mesh_id]:
             name = mesh_stem(labels[mesh_id]) or f"mesh_{mesh_id}"
-            if any(mesh_stem(label) == name for other, label in labels.items() if other < mesh_id):
+            alike = (label for other, label in labels.items() if name in label and other < mesh_id)
+            if name in map(mesh_stem, alike):
                 name = f"{name}_{mesh_id}"
             return Layer(name, mesh, case="" if is_polyline else name)
         if (layer.side or layer.scalars) and checksum != _checksum(mesh):

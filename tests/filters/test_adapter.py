@@ -1,12 +1,15 @@
 import inspect
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pymeshlab
 import pytest
 
 import shapefilters
+from shapefilters.adapter import lend, write_layer
+from shapefilters.core.colors import diverging, sequential
 from shapefilters.core.transform import transform
 from shapefilters.registry import filters
 from tests.meshsets import meshset, world
@@ -73,3 +76,24 @@ def test_each_declaration_gives_a_documented_function_and_method(spec):
 def test_importing_the_package_and_its_command_loads_nothing_heavy():
     code = "import sys, shapefilters.pipelines.cli; print({'numpy', 'pymeshlab'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("kind", ["sequential", "diverging", "two", "one", "any"])
+@pytest.mark.parametrize("with_values", [True, False])
+def test_colours_and_values_arrive_exactly(kind, with_values):
+    mesh, rng = blob(4), np.random.default_rng(0)
+    values = np.where(rng.random(len(mesh.vertices)) < 0.1, np.nan, rng.normal(size=len(mesh.vertices)))
+    painted = {
+        "sequential": sequential(abs(values)),
+        "diverging": diverging(values),
+        "two": np.uint8([[0, 255, 0, 255], [255, 0, 254, 255]])[(values > 0).astype(int)],
+        "one": sequential(np.zeros(len(values))),
+        "any": np.column_stack([rng.integers(0, 256, (len(values), 3)), np.full(len(values), 255)]),
+    }[kind].astype(np.uint8)
+    ms = meshset(a=mesh)
+    ms.compute_scalar_by_function_per_vertex(q="x")
+    old = lend(ms).current
+    write_layer(ms, replace(old, colors=painted, scalars={"v": values} if with_values else {}), 0, old)
+    assert np.array_equal(np.rint(255 * ms.mesh(0).vertex_color_matrix()), painted)
+    expected = values if with_values else mesh.vertices[:, 0]
+    assert np.array_equal(ms.mesh(0).vertex_scalar_array(), expected, equal_nan=True)
