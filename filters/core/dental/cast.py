@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import ConvexHull
 
 from shapefilters.core.arrays import Floats, Mask, Matrix, Points
 from shapefilters.core.dental.frame import ALL_AROUND, CROWN_DEPTH, midline_frame, occlusal_frame
@@ -49,6 +48,8 @@ def _toothy(relief: Relief) -> Mask:
 
 def _beyond(outline: Floats, points: Points) -> Floats:
     """How far points lie outside the convex hull of others, seen from the bite."""
+    from scipy.spatial import ConvexHull
+
     sides = ConvexHull(outline[:, :2], qhull_options="QJ").equations
     return (points[:, :2] @ sides[:, :2].T + sides[:, 2]).max(axis=1)
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from shapefilters.core.arrays import Floats, Mask, Matrix, Points, lengths, normalised
 from shapefilters.core.compute import thread_map
@@ -68,6 +67,8 @@ def _jackknife(points: Points, movements: Iterable[Points], kept: Iterable[Mask]
 
 def _uncertainty(matches: Correspondence, affine: Matrix) -> float:
     """Three doubts add up: the matches, the parts that are not in both scans, and the direction."""
+    from scipy.special import stdtrit
+
     others = matches.regions != np.arange(REGIONS)[:, None]
     of_matches = _jackknife(matches.points, matches.moved_without, np.ones_like(others))
     of_extent = (1 - _SCANNED * matches.share) * _jackknife(matches.points, [matches.moved] * REGIONS, others)

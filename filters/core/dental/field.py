@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag, cho_factor, cho_solve
-from scipy.spatial.distance import cdist
 
 from shapefilters.core.arrays import Floats, Indices, Mask, Matrix, Points, dots, normalised
 from shapefilters.core.compute import thread_map
@@ -52,6 +51,8 @@ class Field:
     coefficients: Floats  # (8 + nodes, 3)
 
     def basis(self, points: Points) -> Floats:
+        from scipy.spatial.distance import cdist
+
         affine = np.column_stack([np.ones(len(points)), (points - self.nodes.mean(axis=0)) / _ARM])
         squares = cdist(points, self.nodes, "sqeuclidean")
         blend = np.exp(np.maximum((squares.min(axis=1, keepdims=True) - squares) / (2 * _BLEND**2), -30))
@@ -84,6 +85,8 @@ class Correspondence:
 
 def _stiffness(nodes: Points) -> Floats:
     """The prior's inverse covariance, for displacements of unit size."""
+    from scipy.spatial.distance import cdist
+
     covariance = np.exp(-cdist(nodes, nodes, "sqeuclidean") / (2 * _WAVE**2)) + _RIPPLE * np.eye(len(nodes))
     return np.kron(np.eye(3), block_diag(np.zeros((4, 4)), np.eye(4), np.linalg.inv(covariance)))
 

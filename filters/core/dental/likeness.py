@@ -7,7 +7,6 @@ rugae and the gum is each person's own, and it outlasts growth.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from shapefilters.core.arrays import Floats, dots, normalised
 from shapefilters.core.dental.field import Field
@@ -43,6 +42,8 @@ def _correlation(heights: Floats) -> float:
 
 def measure_likeness(source: Surface, reference: Surface, field: Field) -> Likeness:
     """Compare the relief of the deformed source with that of the reference."""
+    from scipy.spatial import cKDTree
+
     moved = field.carry(source.samples)
     pairs = pair_one_way(moved, reference.exact)
     shared = np.flatnonzero((pairs.covered[0] > 0) & (pairs.distances[0] < _NEAR) & (pairs.cosines[0] > 0.5))

@@ -7,7 +7,6 @@ straight in at least one. Gum and palate lie in between.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from shapefilters.core.arrays import Floats, Indices, Mask, Points, dots, lengths, normalised, sum_by
 from shapefilters.core.icp.surface import Oriented, in_space_order
@@ -46,6 +45,8 @@ def _like(normals: Floats, models: Floats) -> Floats:
 
 def describe_relief(mesh: Mesh) -> Relief:
     """Divide a mesh into patches. They follow it into any pose."""
+    from scipy.spatial import cKDTree
+
     count = int(np.clip(mesh.area / _PATCH_AREA, _NEIGHBOURS, _MOST_PATCHES))
     drawn = sample_surface(mesh, _SAMPLES_PER_PATCH * count)
     samples = in_space_order(Oriented(drawn.interpolate(mesh.vertices), mesh.face_normals[drawn.faces]))

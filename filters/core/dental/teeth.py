@@ -7,7 +7,6 @@ those dips, so a gap where a tooth is missing keeps its place in the count.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from shapefilters.core.arrays import Floats, Indices, Mask, Points, lengths
 from shapefilters.core.errors import BadInput
@@ -76,6 +75,8 @@ def _half_line(ridge: Floats, side: int) -> Points:
 
 def _dips(mesh: Mesh, faces: Indices, stations: Indices, count: int) -> Floats:
     """How far the crowns' bulk at each station falls below that around it."""
+    from scipy.ndimage import gaussian_filter1d
+
     floor = mesh.face_areas[faces] * mesh.face_normals[faces, 2]
     bulk = np.bincount(stations, floor * (mesh.face_centres[faces, 2] + 1.5 * _CROWN_HEIGHT).clip(0), count)
     dips = gaussian_filter1d(bulk, 2.5 / _STEP) - gaussian_filter1d(bulk, 0.7 / _STEP)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from shapefilters.core.arrays import Mask, Points, lengths
 from shapefilters.core.dental.field import Correspondence, Field
@@ -45,6 +44,8 @@ class Width:
 
 def _follow_crowns(source: Surface, reference: Surface, field: Field, centres: Points) -> tuple[Points, Mask]:
     """Where each centre has gone, and whether its crown could be followed by a rigid fit of its own."""
+    from scipy.spatial import cKDTree
+
     count = max(round(len(source.samples.points) * min(_CROWN_AREA / source.mesh.area, 1)), 2)
     patches = field.carry(source.samples.at(cKDTree(source.samples.points).query(centres, count)[1].ravel()))
     points, normals = (part.reshape(len(centres), count, 3) for part in patches)
@@ -70,6 +71,8 @@ def measure_widths(
     source: Surface, reference: Surface, matches: Correspondence, teeth: Crowns
 ) -> list[Width]:
     """The widths from canine to first molar, where both scans reach, given the source's teeth."""
+    from scipy.spatial import cKDTree
+
     crowns = teeth.centres[:, CANINE - 1 :].transpose(1, 0, 2)
     present = np.flatnonzero(np.isfinite(crowns).all(axis=(1, 2)))
     if not len(present):

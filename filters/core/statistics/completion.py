@@ -9,7 +9,6 @@ posterior's own variance would not.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from shapefilters.core.arrays import Floats, Matrix, Points, dots
 from shapefilters.core.errors import DegenerateInput
@@ -41,6 +40,8 @@ def _ridge(scores: Floats, gram: Floats, least_noise: float) -> tuple[float, Flo
 
 def complete(model: ShapeModel, points: Points, start: Matrix, *, scaling: bool = False) -> Completion:
     """Fit the model to (m, 3) points spread over a part, from a matrix that lays them near the mean."""
+    from scipy.spatial.transform import Rotation
+
     if len(model.scores) < 3:
         raise DegenerateInput("Completing a surface needs a model that holds at least 3 training shapes.")
     modes = model.basis.reshape(len(model.mean), 3, -1)
