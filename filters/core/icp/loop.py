@@ -20,6 +20,7 @@ _DAMPING = 1e-9  # Keeps a plane or a sphere from sliding along itself.
 _MOST_GAIN = 2.5
 _LONGEST_STEP = 0.5  # In radii. A much longer one could turn the surface inside out.
 _EXACT = 1e-7  # A step this short, in radii, ends the loop even if nothing is left of the residual.
+_BLOCK = 1024  # Pairs in one product. BLAS would start threads for more, and they would hinder ours.
 _IDENTITY = np.eye(3)
 
 
@@ -36,29 +37,25 @@ _MOTIONS = {model: _motions(model) for model in ("rigid", "similarity", "affine"
 
 
 @kernel
-def _accumulate(table: Floats, weights: Floats, centre: Floats, radius: float, sums: Floats) -> None:
-    row, total = np.zeros(16), np.zeros((12, 16))  # Padded to whole vector registers.
+def _weighted_rows(table: Floats, weights: Floats, centre: Floats, radius: float, rows: Floats) -> None:
     for k in range(len(table)):
         for i in range(table.shape[1]):
+            root = np.sqrt(weights[k, i])
             for a in range(3):
+                rows[k, i, 4 * a + 3] = along = root * table[k, i, 3 + a]
                 for b in range(3):
-                    row[4 * a + b] = table[k, i, 3 + a] * (table[k, i, b] - centre[b]) / radius
-                row[4 * a + 3] = table[k, i, 3 + a]
-            row[12] = table[k, i, 6] / radius
-            for a in range(12):
-                factor = weights[k, i] * row[a]
-                for b in range(16):
-                    total[a, b] += factor * row[b]
-        for a in range(12):
-            for b in range(13):
-                sums[k, a, b], total[a, b] = total[a, b], 0.0
+                    rows[k, i, 4 * a + b] = along * (table[k, i, b] - centre[b]) / radius
+            rows[k, i, 12] = root * table[k, i, 6] / radius
 
 
 def normal_equations(pairs: Pairs, weights: Floats, centre: Floats, radius: float) -> Floats:
     """The (k, 12, 13) system [H | g] for (D | t), with positions taken from `centre` in units of `radius`."""
-    sums = np.zeros((len(weights), 12, 13))
-    _accumulate(pairs.table, weights, centre, radius, sums)
-    return sums
+    poses, count = weights.shape
+    blocks = count // _BLOCK + 1
+    rows = np.zeros((poses, blocks * -(-count // blocks), 13))
+    _weighted_rows(pairs.table, weights, centre, radius, rows)
+    rows = rows.reshape(poses, blocks, rows.shape[1] // blocks, 13)
+    return (rows[..., :12].swapaxes(2, 3) @ rows).sum(axis=1)
 
 
 def _cayley(small: Floats) -> Floats:

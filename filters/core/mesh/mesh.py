@@ -5,7 +5,18 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
-from shapefilters.core.arrays import Faces, Floats, Indices, Mask, Matrix, Points, dots, lengths, normalised
+from shapefilters.core.arrays import (
+    Faces,
+    Floats,
+    Indices,
+    Mask,
+    Matrix,
+    Points,
+    as_floats,
+    dots,
+    lengths,
+    normalised,
+)
 from shapefilters.core.compute import cached, kernel
 from shapefilters.core.mesh.topology import (
     RIM,
@@ -66,7 +77,7 @@ class Mesh:
     mended: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "vertices", np.require(self.vertices, np.float64, ["C", "W", "E"]))
+        object.__setattr__(self, "vertices", as_floats(self.vertices))
         object.__setattr__(self, "faces", np.require(self.faces, np.int64, ["C", "W", "E"]))
 
     def __reduce__(self) -> tuple[type, tuple[Points, Faces]]:
@@ -90,10 +101,11 @@ class Mesh:
 
     def submesh(self, faces: Mask | Indices) -> tuple["Mesh", Indices]:
         """The chosen faces alone, and the old index of each vertex that remains."""
-        chosen = self.faces[faces]
+        chosen = self.faces.take(np.arange(len(self.faces))[faces], axis=0)
         used = np.zeros(len(self.vertices), bool)
         used[chosen] = True
-        return Mesh(self.vertices[used], (np.cumsum(used) - 1)[chosen]), np.flatnonzero(used)
+        kept = np.flatnonzero(used)
+        return Mesh(self.vertices.take(kept, axis=0), (np.cumsum(used) - 1).take(chosen)), kept
 
     @cached
     def _area_vectors(self) -> tuple[Points, Points]:
