@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import row, yardstick
+from benchmarks.measure import yardstick
+from benchmarks.timing import row
 from shapefilters.core.search import Tree
 from shapefilters.io.meshes import read_mesh, write_mesh
 from tests.commands import cases, command

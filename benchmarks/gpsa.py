@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from benchmarks.measure import cost_of, row, yardstick
+from benchmarks.measure import cost_of, yardstick
+from benchmarks.timing import row
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.procrustes.generalised import superimpose
 from shapefilters.core.transform import transform

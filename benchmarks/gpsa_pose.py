@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import row
+from benchmarks.timing import row
 from shapefilters.core.arrays import Floats
 from shapefilters.core.gpsa.specimen import Specimen, placed
 from shapefilters.core.gpsa.survey import survey

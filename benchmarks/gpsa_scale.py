@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import cost_of, row
+from benchmarks.measure import cost_of
+from benchmarks.timing import row
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.repair import repair
 from shapefilters.core.mesh.split import split_edges

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import best_time, row
+from benchmarks.timing import best_time, row
 from shapefilters.core.arrays import lengths
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh.ends import NamedEnds

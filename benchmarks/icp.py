@@ -12,7 +12,7 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from benchmarks.measure import best_time, row
+from benchmarks.timing import best_time, row
 from shapefilters.core import icp
 from shapefilters.core.compute import thread_count, thread_map
 from shapefilters.core.mesh import Mesh

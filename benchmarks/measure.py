@@ -1,9 +1,8 @@
-"""What the benchmarks share: timing, memory, the yardstick tools, and the table that they print."""
+"""What the benchmarks share: the cost of a whole command, and the yardstick tools."""
 
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -12,16 +11,6 @@ import psutil
 
 from tests.commands import COMMAND
 from tests.data import SHARED
-
-
-def best_time(function: Callable[[], object], repeats: int = 3) -> float:
-    """The shortest of several runs, in seconds. With two or more, that is a warm one."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 @dataclass(frozen=True)
@@ -53,8 +42,3 @@ def yardstick(name: str) -> ModuleType:
     """`score` or `baseline`, the scripts that come with the public scans and share no code with ours."""
     sys.path.append(str(SHARED / "tools"))
     return import_module(name)
-
-
-def row(what: str, target: str, measured: str, met: bool | None = None) -> None:
-    """Print one line of a Markdown table."""
-    print(f"| {what} | {target} | {measured} |{' MISSED' if met is not None and not met else ''}", flush=True)

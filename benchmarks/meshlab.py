@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import shapefilters
-from benchmarks.measure import best_time, row
+from benchmarks.timing import best_time, row
 from shapefilters.io.meshes import write_mesh
 from shapefilters.registry import filters
 from tests.meshlab_plugin import gui, probes

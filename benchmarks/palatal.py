@@ -7,7 +7,7 @@ import argparse
 
 import numpy as np
 
-from benchmarks.measure import row
+from benchmarks.timing import row
 from shapefilters.core.errors import BadInput
 from shapefilters.core.transform import transform
 from tests.casts import BASES, generated, measured, real_arch, real_cast, scanned, simulate

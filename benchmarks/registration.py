@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 
 import shapefilters
-from benchmarks.measure import best_time, row, yardstick
+from benchmarks.measure import yardstick
+from benchmarks.timing import best_time, row
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.registration import register
 from shapefilters.io.meshes import read_mesh

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import cost_of, row, yardstick
+from benchmarks.measure import cost_of, yardstick
+from benchmarks.timing import row
 from shapefilters.core.transform import compose
 from shapefilters.core.units import MILLIMETRES
 from shapefilters.io.meshes import read_mesh, write_mesh

@@ -12,7 +12,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 from sklearn.decomposition import PCA
 
-from benchmarks.measure import best_time, row
+from benchmarks.timing import best_time, row
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.document import Document, Layer

@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from shapefilters.core.batches import Job
 from shapefilters.core.errors import BadInput
 from shapefilters.core.gpsa.analysis import onto, resizing
 from shapefilters.core.gpsa.doubts import LEAST_OBSERVED
 from shapefilters.core.gpsa.newcomer import Host
 from shapefilters.core.gpsa.specimen import is_reflection
+from shapefilters.core.gpsa.update import device_for
 from shapefilters.core.transform import transform
 from shapefilters.document import Document, Layer, MeshId
 from shapefilters.parameters import Auto, Method
@@ -30,9 +32,10 @@ def _fitted(
     """Layers in any pose, superimposed and with their fits."""
     specimens = specimens_of(doc, layers, at_least=0)
 
-    def fitted(mesh_id: MeshId) -> Layer:
+    def fitted(mesh_id: MeshId) -> Job[Layer]:
         layer, specimen = layers[mesh_id], specimens[mesh_id]
-        guest, to_standard = host.receive(specimen, remove_size=resize), specimen.standardising @ layer.matrix
+        guest = yield from host.receiving(specimen, remove_size=resize)
+        to_standard = specimen.standardising @ layer.matrix
         for reason in guest.doubts:
             doc.doubt(layer, reason)
         matrix = guest.matrix @ to_standard
@@ -40,7 +43,8 @@ def _fitted(
         fit = PrototypeFit(key, transform(np.linalg.inv(to_standard), guest.vertices), guest.observed, resize)
         return replace(layer, matrix=matrix).with_side(fit)
 
-    return dict(zip(specimens, doc.map(fitted, specimens, "Fit the prototype"), strict=True))
+    batched = host.rule.batched(fitted, max(len(layer.mesh.vertices) for layer in layers.values()))
+    return dict(zip(specimens, doc.map(batched, specimens, "Fit the prototype"), strict=True))
 
 
 @register(
@@ -55,6 +59,7 @@ def generate_gpsa_corresponded_meshes(
     method: Method = "default",
     resize: bool | Auto = "auto",
     pooled: bool | Auto = "auto",
+    device: str = "auto",
 ) -> Result:
     """Add the prototype, laid on each visible specimen, as a layer, and hide the specimens.
 
@@ -67,9 +72,10 @@ def generate_gpsa_corresponded_meshes(
         method: An elastic fit by default, or the nearest vertices as published.
         resize: Give the new layers the prototype's size. Auto does what the analysis did.
         pooled: Mirror a new specimen of the other side. Auto does so if the run's analysis did.
+        device: For the elastic fits: `cpu`, a torch device such as `cuda`, or `auto` for the faster.
 
     Returns:
-        `mesh_ids`, and each case's `observed_share` of the prototype's area.
+        `mesh_ids`, `device`, and each case's `observed_share` of the prototype's area.
     """
     prototype_id = _last_prototype(doc) if prototypemesh == "auto" else prototypemesh
     prototype, layers = doc[prototype_id].world, doc.cohort(without=prototype_id, at_least=1)
@@ -80,10 +86,11 @@ def generate_gpsa_corresponded_meshes(
     if resize == "auto":
         resize = all(fit.resized for fit in fits.values())
     known = {i: layers[i] for i in fits}
-    if strangers := {i: layer for i, layer in layers.items() if i not in fits}:
-        known |= _fitted(
-            doc, strangers, Host(prototype, published=published, pooled=pooled is True), key, resize
-        )
+    strangers = {i: layer for i, layer in layers.items() if i not in fits}
+    device = device_for(device, method, len(strangers))
+    if strangers:
+        host = Host(prototype, published=published, pooled=pooled is True, device=device)
+        known |= _fitted(doc, strangers, host, key, resize)
     ids = []
     for mesh_id, layer in sorted(known.items()):
         fit, matrix = layer.side[PrototypeFit], layer.matrix
@@ -112,4 +119,4 @@ def generate_gpsa_corresponded_meshes(
             )
     if doc[prototype_id].case:  # A specimen that served as the prototype would count as a corresponded case.
         doc[prototype_id] = replace(doc[prototype_id], visible=False)
-    return {"mesh_ids": ids}
+    return {"mesh_ids": ids, "device": device}

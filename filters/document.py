@@ -16,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shapefilters.core.arrays import Floats, Indices, Mask, Matrix, Points
-from shapefilters.core.compute import cached, thread_map
+from shapefilters.core.batches import batch_map
+from shapefilters.core.compute import cached
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import transform
@@ -135,14 +136,13 @@ class LazyLayers(Mapping[int, Layer]):
 
 
 def ticking_map(function: Callable[[T], R], items: Sequence[T], tick: Callable[[], None]) -> list[R]:
-    """`thread_map`, with a call of `tick` as each item is done."""
+    """`batch_map`, with a call of `tick` as each item is done."""
 
-    def counted(item: T) -> R:
-        result = function(item)
+    def counted(_: int, result: R) -> R:
         tick()
         return result
 
-    return thread_map(counted, items)
+    return batch_map(function, items, counted)
 
 
 class Document:
@@ -191,7 +191,7 @@ class Document:
 
     def add(self, layer: Layer, *, make_current: bool = True) -> MeshId:
         """Add a layer, and return its id."""
-        mesh_id = MeshId(max(max(self.ids, default=-1) + 1, self.first_free_id))
+        mesh_id = MeshId(max(itertools.chain(self.lent, self.changes, [self.first_free_id - 1])) + 1)
         self[mesh_id] = layer
         if make_current:
             self.current_id = mesh_id

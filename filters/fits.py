@@ -19,7 +19,7 @@ from shapefilters.core.registration import (
     Template,
     prepare,
 )
-from shapefilters.core.registration.devices import backend_for
+from shapefilters.core.registration.devices import chosen_device
 from shapefilters.core.registration.levels import typical_edge
 from shapefilters.core.transform import transform
 from shapefilters.document import Layer
@@ -105,9 +105,12 @@ def surface_of(layer: Layer) -> Surface:
     return _prepared(layer, prepare)
 
 
-def template_of(layer: Layer, settings: Settings | PublishedSettings, device: str) -> Template:
-    """A layer as a source."""
-    backend_for(device)  # A wrong device is no fault of the layer's.
+def template_of(
+    layer: Layer, settings: Settings | PublishedSettings, device: str, cases: int = 1
+) -> Template:
+    """A layer as the source for so many cases."""
+    # Chosen here, since a wrong device is no fault of the layer's.
+    device = chosen_device(device, settings.cpu_seconds(len(layer.mesh.vertices)), cases)
     return _prepared(layer, lambda mesh, ends: Template(mesh, settings, ends=ends, device=device))
 
 

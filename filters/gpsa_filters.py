@@ -14,7 +14,7 @@ from shapefilters.core.gpsa.doubts import LEAST_OBSERVED
 from shapefilters.core.gpsa.published import analyse_as_published
 from shapefilters.core.gpsa.specimen import is_reflection, placed
 from shapefilters.core.gpsa.survey import Pooling, survey
-from shapefilters.core.gpsa.update import PublishedRule, updated
+from shapefilters.core.gpsa.update import PublishedRule, device_for, updated
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.procrustes.metric import metric_to, surface_metric
 from shapefilters.core.transform import transform
@@ -25,6 +25,7 @@ from shapefilters.registry import Result, register
 from shapefilters.specimens import PrototypeFit, fingerprint, specimens_of
 
 VertexCount = Annotated[int, Range(100, 2_000_000)]
+_USUAL_ROUNDS = 3
 _SIDES = {"l": "left", "sin": "left", "r": "right", "dex": "right"}
 
 
@@ -92,6 +93,7 @@ def generate_gpsa_prototype(
     mirror: Pooling = "auto",
     sidecolumn: str = "",
     prototypevertices: VertexCount | Auto = "auto",
+    device: str = "auto",
 ) -> Result:
     """Superimpose the visible surfaces, from any pose and without landmarks, and add their mean as a layer.
 
@@ -108,13 +110,15 @@ def generate_gpsa_prototype(
             only if each side has a third of the specimens, and at least three.
         sidecolumn: The column of the table of cases that gives the side. The rarer side is mirrored.
         prototypevertices: The number of the default prototype's vertices. Auto is as fine as the specimens.
+        device: For the elastic fits: `cpu`, a torch device such as `cuda`, or `auto` for the faster.
 
     Returns:
         `mesh_id` (also as `prototypemesh`); `psm`, each specimen's distance from the prototype, in the order
-        of `names`; `start`; `changes` of the prototype in each round; `pooled`; and `resize`, whether size
-        was removed. Each case has its `psm`, its `size` and whether it was `mirrored`.
+        of `names`; `start`; `changes` of the prototype in each round; `pooled`; `resize`, whether size was
+        removed; and `device`. Each case has its `psm`, its `size` and whether it was `mirrored`.
     """
     layers = doc.cohort()
+    device = device_for(device, method, _USUAL_ROUNDS * len(layers))
     flipped = _of_other_side(layers, sidecolumn) if sidecolumn else set()
     by_id = specimens_of(doc, layers, flipped, at_least=2)
     layers, specimens = {i: layers[i] for i in by_id}, list(by_id.values())
@@ -132,7 +136,9 @@ def generate_gpsa_prototype(
     else:
         count = usual_vertex_count(specimens) if prototypevertices == "auto" else prototypevertices
         fitting = partial(doc.map, task="Fit the prototype", portable=True)
-        result = analyse(specimens, found, remove_size=removesize, vertex_count=count, map=fitting)
+        result = analyse(
+            specimens, found, remove_size=removesize, vertex_count=count, device=device, map=fitting
+        )
     metric = metric_to(result.prototype, published=published)
     psm = doc.map(
         lambda i: metric(placed(specimens[i].mesh, result.matrices[i])), range(len(specimens)), "Measure"
@@ -157,12 +163,13 @@ def generate_gpsa_prototype(
         "changes": result.changes,
         "pooled": found.pooled or bool(flipped),
         "resize": removesize,
+        "device": device,
     }
 
 
 @register("Update GPSA Prototype", cohort=True)
 def compute_coord_by_gpsa_prototype_update(
-    doc: Document, *, prototypemesh: MeshId = MeshId(0), method: Method = "default"
+    doc: Document, *, prototypemesh: MeshId = MeshId(0), method: Method = "default", device: str = "auto"
 ) -> Result:
     """Move the prototype to the mean of the other visible layers, which must be superimposed on it.
 
@@ -170,12 +177,14 @@ def compute_coord_by_gpsa_prototype_update(
         prototypemesh: The layer that moves.
         method: The default averages elastic fits, keeps the faces, and leaves out the specimens' holes. The
             published method averages nearest vertices, and then merges the vertices that coincide.
+        device: For the elastic fits: `cpu`, a torch device such as `cuda`, or `auto` for the faster.
 
     Returns:
-        `change`, the Procrustes surface metric between the old prototype and the new, and `mesh_id`.
+        `change`, the Procrustes surface metric between the old prototype and the new; `mesh_id`; `device`.
     """
     layer, published = doc[prototypemesh], method == "published"
     others = list(doc.cohort(without=prototypemesh, at_least=1).values())
+    device = device_for(device, method, len(others))
     if published:
         rule = PublishedRule(layer.world)
         mean = rule.mean(doc.map(lambda other: rule.match(other.world), others))
@@ -184,11 +193,12 @@ def compute_coord_by_gpsa_prototype_update(
             raise BadInput(
                 f"'{cloud.name}' is a point cloud. Reconstruct its surface, or use the published method."
             )
-        mean, shares = updated(layer.world, [other.world for other in others], map=doc.map)
+        mean, shares = updated(layer.world, [other.world for other in others], device=device, map=doc.map)
         if min(shares) < LEAST_OBSERVED:
             name = others[int(np.argmin(shares))].name
             raise BadInput(
                 f"Only {min(shares):.0%} of the prototype meets '{name}'. Superimpose or hide that layer."
             )
     doc[prototypemesh] = layer.with_world(mean)
-    return {"change": surface_metric(layer.world, mean, published=published), "mesh_id": prototypemesh}
+    change = surface_metric(layer.world, mean, published=published)
+    return {"change": change, "mesh_id": prototypemesh, "device": device}

@@ -65,7 +65,7 @@ def _corresponded(study: Study, layer: Layer, findings: Findings, **overrides: s
 
 @register("Project on Shape Model")
 def generate_projection_on_model(
-    doc: Document, *, model: InputFile = InputFile(""), unit: Unit = "auto"
+    doc: Document, *, model: InputFile = InputFile(""), unit: Unit = "auto", device: str = "auto"
 ) -> Result:
     """Describe a new raw case by a model: its scores, what the model misses, and how unusual it is.
 
@@ -75,6 +75,7 @@ def generate_projection_on_model(
     Args:
         model: The model file. Empty for the model last built or loaded.
         unit: The unit of the mesh, if the model is in millimetres.
+        device: `cpu`, a torch device such as `cuda`, or `auto` for a GPU where that is faster.
 
     Returns:
         `mesh_id`; `scores` and, as `pc1`, `pc2`, …, the first ten; `reconstruction_error`, the RMS
@@ -82,7 +83,7 @@ def generate_projection_on_model(
         deviations; and `p_value`, the chance that a case like the model's own lies as far.
     """
     study, layer, findings = study_in(doc, model), doc.current, Findings()
-    fitted = _corresponded(study, layer, findings, unit=unit, device="auto")
+    fitted = _corresponded(study, layer, findings, unit=unit, device=device)
     observed = fitted.scalars["observed"] > 0.5 if "observed" in fitted.scalars else None
     matrix = fit_to_mean(fitted.world.vertices, study.model.mean, observed=observed, scaling=study.scaled)
     shape = transform(matrix, fitted.world.vertices)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from shapefilters.core.arrays import Points
+from shapefilters.core.batches import Job
 from shapefilters.core.compute import thread_map
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
@@ -46,13 +47,13 @@ def compute_coord_by_chamfer_laplacian_registration(
         sourcemesh: The mesh to deform.
         referencemesh: The mesh to lay it on.
         method: `default` is fast, free of scale and avoids folds. `published` is the paper's.
-        device: `auto` or `cpu`.
+        device: `cpu`, a torch device such as `cuda`, or `auto` for a GPU where that is faster.
         align: Align the source first. Otherwise it starts from where it is.
 
     Returns:
         `mean_distance` and `hausdorff`, from the vertices of each to the other's surface; `root_chamfer`
         and `vertex_hausdorff`, between vertices as in the paper; `folds`; `self_intersections`, in faces;
-        `paired_ends`; and `loss`, a squared length for each step.
+        `paired_ends`; `loss`, a squared length for each step; and `device`, the one that was used.
     """
     source, reference = two_layers(doc, sourcemesh, referencemesh)
     settings = settings_for(method, published)
@@ -66,15 +67,15 @@ def compute_coord_by_chamfer_laplacian_registration(
     for reason in doubts:
         doc.doubt(source, reason)
     doc[sourcemesh] = source.with_world(source.world.with_vertices(fit.vertices))
-    return figures
+    return {**figures, "device": template.backend.name}
 
 
 def _fitted(
     template: Template, allowed_faults: int, layer: Layer
-) -> tuple[Points, Result, list[str]] | BadInput:
+) -> Job[tuple[Points, Result, list[str]] | BadInput]:
     try:
         target = surface_of(layer)
-        fit = template.register(target)
+        fit = yield from template.registering(target)
     except BadInput as error:
         return error
     return fit.vertices, *judged(fit, target.mesh, allowed_faults)
@@ -106,7 +107,7 @@ def generate_registered_cohort(
     Args:
         templatemesh: The template. `auto` takes the one that was built last.
         method: `default` is fast, free of scale and avoids folds. `published` is the paper's.
-        device: `auto` or `cpu`.
+        device: `cpu`, a torch device such as `cuda`, or `auto` for a GPU where that is faster.
         allowedfaults: How many folds, and how many self-intersecting faces, pass without review. The
             published method often leaves hundreds.
 
@@ -120,9 +121,10 @@ def generate_registered_cohort(
             raise BadInput("There is no template. Build one first, or give a layer's id as 'templatemesh'.")
         templatemesh = built[-1]
     layers = doc.cohort(without=templatemesh, at_least=1)
-    template = template_of(doc[templatemesh], settings_for(method, published), device)
+    template = template_of(doc[templatemesh], settings_for(method, published), device, len(layers))
 
-    fitted = partial(_fitted, template, allowedfaults)
+    largest = max(len(layer.mesh.vertices) for layer in layers.values())
+    fitted = template.batched(partial(_fitted, template, allowedfaults), largest)
     added = []
     for (mesh_id, layer), outcome in zip(
         layers.items(), doc.map(fitted, layers.values(), portable=True), strict=True

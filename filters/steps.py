@@ -67,7 +67,8 @@ class Step:
             return self
         values = self.spec.check(self.values)
         taken = {key: earlier[key] for key in values.keys() & earlier.keys() if values[key] == "auto"}
-        taken.pop("unit", None)  # A model's unit says nothing of a new case's.
+        taken.pop("unit", None)  # A model's unit says nothing of a new case's,
+        taken.pop("device", None)  # nor the faster device for one step of that for another.
         return replace(self, values=self.spec.check(values | taken))
 
     def entry(self) -> Entry:

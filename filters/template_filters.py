@@ -135,11 +135,11 @@ def generate_cohort_template(
             value in mm, or 0.3% of its RMS radius if that is less.
         maxrounds: The most rounds of registration. A note says if it has not settled by then.
         method: The method of registration.
-        device: `auto` or `cpu`.
+        device: `cpu`, a torch device such as `cuda`, or `auto` for a GPU where that is faster.
 
     Returns:
         `templatemesh`, its id; `template_rounds`; `template_moves`, its mean movement in each round;
-        `template_cases`, the number of cases in the mean; and `notes`.
+        `template_cases`, the number of cases in the mean; `device`, the one that was used; and `notes`.
     """
     if templatefile and givenmesh != "auto":
         raise BadInput("Give the template as 'givenmesh' or as 'templatefile', not both.")
@@ -147,7 +147,7 @@ def generate_cohort_template(
     notes = []
     if templatefile or givenmesh != "auto":
         given = Layer(templatefile, read_mesh(templatefile)) if givenmesh == "auto" else doc[givenmesh]
-        layer, moves, used = _adopted(given, cases), [], 0
+        layer, moves, used, device = _adopted(given, cases), [], 0, "cpu"
         if givenmesh != "auto":
             doc[givenmesh] = replace(given, visible=False)
     else:
@@ -164,7 +164,7 @@ def generate_cohort_template(
             map=partial(doc.map, task="Registering for the template", portable=True),
         )
         layer = Layer(TEMPLATE_NAME, mean.mesh).with_side(*filter(None, [mean.ends]))
-        moves, used = mean.moves, mean.used
+        moves, used, device = mean.moves, mean.used, mean.device
         if moves[-1] >= tolerance:
             notes.append(f"The template had not settled: it last moved {moves[-1]:.2g}. Raise 'maxrounds'.")
     return {
@@ -172,5 +172,6 @@ def generate_cohort_template(
         "template_rounds": len(moves),
         "template_moves": np.array(moves),
         "template_cases": used,
+        "device": device,
         "notes": notes,
     }

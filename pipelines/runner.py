@@ -11,6 +11,7 @@ from typing import Any
 
 from shapefilters.core.compute import thread_map
 from shapefilters.core.errors import ShapeFiltersError
+from shapefilters.core.registration.devices import checked_device
 from shapefilters.document import Document
 from shapefilters.io.scripts import write_script
 from shapefilters.layer_filters import save_layer
@@ -92,6 +93,8 @@ def run(
 ) -> Summary:
     """Run steps on cases. Finished tasks of an earlier run into the same folder are not made again."""
     start, folder = time.perf_counter(), OutputFolder(out)
+    for step in steps:
+        checked_device(step.values.get("device", "auto") if step.spec else "auto")
     read = [path for source in inputs.sources for path in source.files] + [t.path for t in inputs.tables]
     read += [Path(v) for step in steps for v in step.values.values() if isinstance(v, InputFile) and v]
     read += [Path(name)] if Path(name).is_file() else []

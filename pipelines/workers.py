@@ -18,10 +18,11 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from shapefilters.core.batches import batch_map, batch_size, shares
 from shapefilters.core.compute import limit_threads, thread_count
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh.topology import group_by
-from shapefilters.document import Findings, ticking_map
+from shapefilters.document import Findings
 from shapefilters.pipelines import store
 from shapefilters.pipelines.tasks import Outcome, Task, run_task
 
@@ -56,9 +57,11 @@ def _function_in(path: Path) -> Callable:
     return pickle.loads(path.read_bytes())
 
 
-def _map_one(function: Path, result: Path) -> None:
-    item = pickle.loads(function.with_name(result.name).read_bytes())
-    store.save(result, _function_in(function)(item))
+def _map_batch(function: Path, results: Sequence[Path]) -> None:
+    if len(results) > 1:  # A worker with a GPU takes one batch at a time, and prepares it on all its cores.
+        limit_threads(None)
+    items = [pickle.loads(function.with_name(result.name).read_bytes()) for result in results]
+    batch_map(_function_in(function), items, lambda place, found: store.save(results[place], found))
 
 
 def _serve(pipe: Connection) -> None:
@@ -123,7 +126,13 @@ class LocalWorkers:
 
     def map(self, function: Callable, items: Mapping[Path, Any], tick: Callable[[], None]) -> None:
         """Threads serve best here: the work is in kernels, and they share the function's memory."""
-        ticking_map(lambda path: store.save(path, function(items[path])), list(items), tick)
+        paths = list(items)
+
+        def keep(place: int, result: Any) -> None:
+            store.save(paths[place], result)
+            tick()
+
+        batch_map(function, items.values(), keep)
 
     def close(self) -> None:
         for process in self._processes.values():
@@ -165,9 +174,11 @@ class ClusterWorkers:
         with tempfile.TemporaryDirectory(dir=next(iter(items)).parent) as folder:
             for name, value in {"function": function, **{path.name: items[path] for path in items}}.items():
                 Path(folder, name).write_bytes(cloudpickle.dumps(value))
-            for _, future in self._finished(partial(_map_one, Path(folder, "function")), list(items)):
+            batches = shares(list(items), batch_size(function), at_least=len(self._client.nthreads()))
+            for batch, future in self._finished(partial(_map_batch, Path(folder, "function")), batches):
                 future.result()
-                tick()
+                for _ in batch:
+                    tick()
 
     def close(self) -> None:
         self._client.close()

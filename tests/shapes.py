@@ -2,10 +2,10 @@
 
 import numpy as np
 import trimesh
-from scipy.spatial.transform import Rotation
 
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.transform import compose
+from tests.bare import quads
+from tests.bare import random_pose as random_pose
 
 
 def sphere(subdivisions=3):
@@ -26,14 +26,7 @@ def tube(radius=1.0, length=6.0, around=32, along=40):
         np.linspace(0, length, along), np.arange(around) * 2 * np.pi / around, indexing="ij"
     )
     vertices = np.stack([radius * np.cos(angle), radius * np.sin(angle), z], axis=-1).reshape(-1, 3)
-    grid = np.arange(along * around).reshape(along, around)
-    a, b, c, d = grid[:-1], np.roll(grid, -1, 1)[:-1], np.roll(grid, -1, 1)[1:], grid[1:]
-    return Mesh(vertices, np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3))
-
-
-def random_pose(seed, distance=10.0):
-    rng = np.random.default_rng(seed)
-    return compose(Rotation.random(random_state=rng).as_matrix(), rng.normal(0, distance, 3))
+    return Mesh(vertices, quads(np.arange(along * around).reshape(along, around)))
 
 
 def shuffled(mesh, seed=0):

@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from shapefilters.core.arrays import Mask, Matrix, Points, dots
-from shapefilters.core.compute import Map, thread_map
+from shapefilters.core.batches import Job, batch_map
+from shapefilters.core.compute import Map
 from shapefilters.core.gpsa.specimen import Specimen, placed
 from shapefilters.core.gpsa.survey import Survey
 from shapefilters.core.gpsa.tidy import uncrossed
@@ -61,10 +62,10 @@ def onto(prototype: Mesh, vertices: Points, observed: Mask, motion: Matrix) -> M
     return fit_rigid(transform(motion, vertices), prototype.vertices, weights=weights) @ motion
 
 
-def _matched(rule: ElasticRule, task: tuple[Mesh, Matrix]) -> tuple[Match, Matrix]:
+def _matched(rule: ElasticRule, task: tuple[Mesh, Matrix]) -> Job[tuple[Match, Matrix]]:
     """A standard specimen's match, and the pose that lays that match on the prototype at radius 1."""
     mesh, pose = task
-    match = rule.match(placed(mesh, pose))
+    match = yield from rule.matching(placed(mesh, pose))
     # The match spans the specimen's holes, so they do not alter this size.
     resized = resizing(1 / rule.prototype.with_vertices(match.vertices).radius) @ pose
     match = match.transformed(np.linalg.inv(pose))
@@ -85,15 +86,17 @@ def analyse(
     *,
     remove_size: bool,
     vertex_count: int,
-    map: Map = thread_map,
+    device: str = "cpu",
+    map: Map = batch_map,
 ) -> Analysis:
     """Quick drafts free the prototype from the starting specimen. A last, full round gives the result."""
     prototype = start = _in_spatial_order(remesh(specimens[survey.start].mesh, vertex_count))
     poses, changes = tuple(survey.turns), []
     meshes, draft = [specimen.mesh for specimen in specimens], True
     while True:
-        rule, tasks = ElasticRule(prototype, draft), zip(meshes, poses, strict=True)
-        matches, poses = zip(*map(partial(_matched, rule), tasks), strict=True)
+        rule, tasks = ElasticRule(prototype, draft, device), zip(meshes, poses, strict=True)
+        matched = rule.batched(partial(_matched, rule), max(len(mesh.vertices) for mesh in meshes))
+        matches, poses = zip(*map(matched, tasks), strict=True)
         mean = rule.mean(matches[i].transformed(poses[i]) for i in survey.voters)
         prototype = mean.with_vertices((mean.vertices - mean.centroid) / mean.radius)
         steps = prototype.vertices - rule.prototype.vertices

@@ -11,18 +11,21 @@ from itertools import groupby
 import numpy as np
 
 from shapefilters.core.arrays import Points
+from shapefilters.core.batches import Request
 from shapefilters.core.compute import thread_map
 from shapefilters.core.gpsa.lattice import Lattice
-from shapefilters.core.gpsa.patches import Patches
-from shapefilters.core.gpsa.pull import Pull, pull
+from shapefilters.core.gpsa.patches import patches_of
+from shapefilters.core.gpsa.pull import pull
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.split import split_edges
-from shapefilters.core.registration.cpu import Cpu
+from shapefilters.core.registration.backend import Array, Backend, Operator, Patches
+from shapefilters.core.registration.devices import backend_for
+from shapefilters.core.registration.stacks import Stack, joined, stacked
 
 _ELASTICITY = 0.1  # The weight of the elastic energy, where that of each direction's matches is 1.
 _SOLVER_STEPS = 5  # The matches change before a more exact solution would pay.
 _LONGEST_EDGE = 0.15  # In the unit of a stage. A coarser mesh has too few vertices to stand for its faces.
-_CPU = Cpu()
+_TINY = 1e-200  # Keeps a specimen that is already in balance from dividing 0 by 0.
 
 
 @dataclass(frozen=True)
@@ -59,66 +62,80 @@ def subdivided(mesh: Mesh, longest: float) -> Mesh:
 
 
 class _Level:
-    """What the steps of one stage share among all specimens."""
+    """What the steps at one spacing of nodes and patches share among all specimens."""
 
-    def __init__(self, stage: Stage, size: float, lattice: Lattice, patches: Patches) -> None:
-        self.stage, self.size, self.patches, self.nodes = stage, size, patches, len(lattice.masses)
-        rows = lattice.blend[patches.vertices]
-        self.to_vertices, self.to_patches = _CPU.operator(lattice.blend), _CPU.operator(rows)
-        self.to_nodes = _CPU.operator(rows.T.tocsr())
-        self.resist, self.smooth = (
-            lattice.resistance(stage.reach * size),
-            lattice.smoother(stage.reach * size),
-        )
+    def __init__(self, stages: list[Stage], mesh: Mesh, size: float, backend: Backend) -> None:
+        self.stages, self.size, self.backend, self.spacing = stages, size, backend, stages[0].patches * size
+        lattice = Lattice(mesh, stages[0].nodes * size)
+        self.chosen, self.patches = patches_of(mesh, self.spacing)
+        self.nodes, rows = len(lattice.nodes), lattice.blend[self.chosen]
+        self.to_vertices, self.to_patches = backend.operator(lattice.blend), backend.operator(rows)
+        self.to_nodes = backend.operator(rows.T.tocsr())
+        self.resistances = [lattice.resistance(stage.reach * size, backend) for stage in stages]
+        self.smoothers = [lattice.smoother(stage.reach * size, backend) for stage in stages]
 
-    def _step(self, shift: Points, matches: Pull) -> Points:
-        """The node displacements that balance the pull, by conjugate gradients with smoothed directions."""
-        residual = self.to_nodes(matches.force) - _ELASTICITY * self.resist(shift)
-        direction, before = np.zeros_like(shift), np.inf
+    def _balance(self, k: int, nodes: Stack, shift: Array, stiffness: Array, force: Array) -> None:
+        """Shift the nodes until they balance the pull, by conjugate gradients with smoothed directions."""
+        backend, resist, smooth = self.backend, self.resistances[k], self.smoothers[k]
+
+        def scaled(factors: Array, values: Array) -> Array:
+            return (factors[:, None] * values.reshape(nodes.cases, -1)).reshape(-1, 3)
+
+        residual = self.to_nodes(force) - _ELASTICITY * resist(shift)
+        direction, before = 0 * shift, np.inf
         for _ in range(_SOLVER_STEPS):
-            smoothed = self.smooth(residual)
-            if not (now := np.vdot(residual, smoothed)) > 0:
-                break
-            direction, before = smoothed + now / before * direction, now
-            response = self.to_nodes(matches.resist(self.to_patches(direction)))
-            response += _ELASTICITY * self.resist(direction)
-            length = now / max(np.vdot(direction, response), 1e-12 * now)
-            shift, residual = shift + length * direction, residual - length * response
-        return shift
+            smoothed = smooth(residual)
+            now = backend.dots(residual, smoothed, nodes)
+            direction, before = smoothed + scaled(now / before, direction), now + _TINY
+            response = self.to_nodes(backend.stretch(stiffness, self.to_patches(direction)))
+            response += _ELASTICITY * resist(direction)
+            length = now / backend.xp.maximum(backend.dots(direction, response, nodes), 1e-12 * before)
+            shift += scaled(length, direction)
+            residual -= scaled(length, response)
 
-    def fit(self, mesh: Mesh, target: Patches) -> Mesh:
-        """Deform a mesh, which is at rest as it comes."""
-        stage, chosen, points, matches = self.stage, self.patches.vertices, mesh.vertices, None
-        shift: Points = np.zeros((self.nodes, 3))
-        for _ in range(stage.steps):
-            normals = _CPU.normals(points, mesh.faces)
-            source = self.patches.moved(points.take(chosen, axis=0), normals.take(chosen, axis=0))
-            matches = pull(source, target, stage.patches * self.size, stage.turn * self.size, matches)
-            shift = self._step(shift, matches)
-            points = mesh.vertices + self.to_vertices(shift)
-        return mesh.with_vertices(points)
+    def fit(self, points: Array, rows: Stack, normals: Operator, targets: Sequence[Patches]) -> None:
+        """Deform the vertices of a batch in place. They are at rest as each stage finds them."""
+        backend, nodes = self.backend, Stack([self.nodes] * rows.cases, self.backend)
+        own, target = stacked(backend, [self.patches] * rows.cases), stacked(backend, targets)
+        chosen, found = rows.indices([self.chosen] * rows.cases), target.rows.firsts(own.rows)
+        returns = own.rows.firsts(target.rows)
+        for k, stage in enumerate(self.stages):
+            rest, shift = points + 0.0, backend.array(np.zeros((nodes.total, 3)))
+            for _ in range(stage.steps):
+                source = own._replace(
+                    points=backend.take(points, chosen), normals=backend.take(normals(points), chosen)
+                )
+                springs = pull(backend, source, target, self.spacing, stage.turn * self.size, found, returns)
+                self._balance(k, nodes, shift, *springs)
+                points[:] = rest + self.to_vertices(shift)
 
 
 class Elastic:
     """An oriented manifold, prepared to be laid on others that lie with it. Threads can share it."""
 
-    def __init__(self, mesh: Mesh, stages: Sequence[Stage] = FULL) -> None:
-        self.count, self.size = len(mesh.vertices), feature_size(mesh)
+    def __init__(self, mesh: Mesh, stages: Sequence[Stage] = FULL, device: str = "cpu") -> None:
+        self.count, self.size, self.backend = len(mesh.vertices), feature_size(mesh), backend_for(device)
         self.mesh = fine = subdivided(mesh, _LONGEST_EDGE * self.size)
-
-        def levels(together: list[Stage]) -> list[_Level]:
-            lattice = Lattice(fine, together[0].nodes * self.size)
-            patches = Patches.of(fine, together[0].patches * self.size)
-            return [_Level(stage, self.size, lattice, patches) for stage in together]
-
+        self.normals = self.backend.normals(fine)
         groups = [list(group) for _, group in groupby(stages, lambda stage: (stage.nodes, stage.patches))]
-        self.levels = thread_map(levels, groups)
+        self.levels = thread_map(lambda group: _Level(group, fine, self.size, self.backend), groups)
+
+    def request(self, target: Mesh) -> Request:
+        """Ask for the mesh's vertices close to the target. Over its holes they follow their surroundings."""
+        target = subdivided(target, _LONGEST_EDGE * self.size)
+        return Request(self._answer, [patches_of(target, level.spacing)[1] for level in self.levels])
+
+    def _answer(self, targets: list[list[Patches]]) -> list[Points]:
+        sizes = [len(self.mesh.vertices) + len(patches[-1].points) for patches in targets]
+        return self.backend.in_batches(self._fit, targets, sizes)
+
+    def _fit(self, targets: Sequence[list[Patches]]) -> list[Points]:
+        rows = Stack([len(self.mesh.vertices)] * len(targets), self.backend)
+        points = joined(self.backend, [self.mesh.vertices] * len(targets))
+        for level, patches in zip(self.levels, zip(*targets, strict=True), strict=True):
+            level.fit(points, rows, self.normals, patches)
+        return [vertices[: self.count] for vertices in rows.split(points)]
 
     def fit(self, target: Mesh) -> Points:
-        """The mesh's vertices, close to the target. Over its holes they follow their surroundings."""
-        mesh, target = self.mesh, subdivided(target, _LONGEST_EDGE * self.size)
-        for group in self.levels:
-            patches = Patches.of(target, group[0].stage.patches * self.size)
-            for level in group:
-                mesh = level.fit(mesh, patches)
-        return mesh.vertices[: self.count]
+        """The answer to one `request`."""
+        return self._answer([self.request(target).question])[0]

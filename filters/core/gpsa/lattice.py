@@ -7,11 +7,10 @@ and cannot collapse, and holes and loose pieces need no care.
 import numpy as np
 from scipy import sparse
 
-from shapefilters.core.arrays import Points, dots
+from shapefilters.core.arrays import dots
 from shapefilters.core.gpsa.patches import thinned
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.registration.backend import Operator
-from shapefilters.core.registration.cpu import Cpu
+from shapefilters.core.registration.backend import Array, Backend, Operator
 from shapefilters.core.search import Tree
 
 _NODES_A_VERTEX = 6
@@ -25,7 +24,7 @@ class Lattice:
         from scipy.spatial import cKDTree
 
         nodes = mesh.vertices[thinned(mesh, spacing, alike=-np.inf)[0]]
-        nodes = nodes[Tree(nodes).order]  # Neighbours in space become neighbours in memory.
+        self.nodes = nodes = nodes[Tree(nodes).order]  # Neighbours in space become neighbours in memory.
         count = min(_NODES_A_VERTEX, len(nodes) - 1)
         distances, nearest = cKDTree(nodes).query(mesh.vertices, count + 1)
         # A node's weight fades to zero before the next one takes its place (Sumner et al. 2007).
@@ -41,16 +40,19 @@ class Lattice:
         self.masses = shared.sum(axis=1) + 1e-12
         self.laplacian = (sparse.diags_array(links.sum(axis=1)) - links).tocsr()
 
-    def resistance(self, reach: float) -> Operator:
+    def resistance(self, reach: float, backend: Backend) -> Operator:
         """The gradient of the elastic energy, under which a push spreads over about `reach`."""
-        laplace = Cpu().operator(self.laplacian * reach**2)
-        bending = (_BENDING / self.masses)[:, None]
+        laplace = backend.operator(self.laplacian * reach**2)
+        bending = backend.array(np.repeat(_BENDING / self.masses, 3))
 
-        def resist(displacements: Points) -> Points:
-            return laplace((1 - _BENDING) * displacements + bending * laplace(displacements))
+        def resist(displacements: Array) -> Array:
+            bent = bending * laplace(displacements).reshape(-1, len(bending))
+            return laplace((1 - _BENDING) * displacements + bent.reshape(-1, 3))
 
         return resist
 
-    def smoother(self, reach: float) -> Operator:
+    def smoother(self, reach: float, backend: Backend) -> Operator:
         """(M + reach²·L)⁻¹, as in the Chamfer-Laplacian step."""
-        return Cpu().solver((sparse.diags_array(self.masses) + reach**2 * self.laplacian).tocsr())
+        return backend.solver(
+            (sparse.diags_array(self.masses) + reach**2 * self.laplacian).tocsr(), self.nodes
+        )

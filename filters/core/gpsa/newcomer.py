@@ -6,6 +6,7 @@ import numpy as np
 
 from shapefilters.core import icp
 from shapefilters.core.arrays import Mask, Matrix, Points
+from shapefilters.core.batches import Job
 from shapefilters.core.gpsa import doubts
 from shapefilters.core.gpsa.analysis import onto, resizing
 from shapefilters.core.gpsa.placement import Pilot
@@ -28,13 +29,13 @@ class Guest:
 class Host:
     """A prototype, prepared for any number of specimens. Threads can share it."""
 
-    def __init__(self, prototype: Mesh, *, published: bool, pooled: bool) -> None:
+    def __init__(self, prototype: Mesh, *, published: bool, pooled: bool, device: str = "cpu") -> None:
         self.prototype, self.published, self.pooled = prototype, published, pooled
         standard = Specimen.of(prototype)
         self.pilot, self.from_standard = Pilot(standard), np.linalg.inv(standard.standardising)
-        self.rule = PublishedRule(prototype) if published else ElasticRule(prototype)
+        self.rule = PublishedRule(prototype) if published else ElasticRule(prototype, device=device)
 
-    def receive(self, specimen: Specimen, *, remove_size: bool) -> Guest:
+    def receiving(self, specimen: Specimen, *, remove_size: bool) -> Job[Guest]:
         """Find a specimen's pose, judge it as a cohort's are judged, and match the prototype with it."""
         prototype, ratio = self.prototype, specimen.size / self.prototype.radius
         place = self.pilot.place(specimen, reflection=True)
@@ -50,7 +51,7 @@ class Host:
             factor = spread(prototype.vertices) / prototype.radius / spread(specimen.mesh.vertices)
             start = sized @ resizing(factor) if remove_size else sized
             pose = superimposed(icp.Surface(prototype), (specimen.mesh, start))
-        match = self.rule.match(placed(specimen.mesh, pose))
+        match = yield from self.rule.matching(placed(specimen.mesh, pose))
         vertices = transform(np.linalg.inv(pose), match.vertices)
         matrix = pose if self.published else onto(prototype, vertices, match.observed, sized)
         return Guest(matrix, vertices, match.observed, found)

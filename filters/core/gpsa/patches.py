@@ -1,15 +1,12 @@
-"""A surface as evenly spaced, oriented patches, and the match between two sets of them."""
-
-from copy import copy
-from dataclasses import dataclass, replace
+"""A surface as evenly spaced, oriented patches."""
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Indices, Mask, Points
+from shapefilters.core.arrays import Floats, Indices, Points
 from shapefilters.core.compute import helper, kernel
 from shapefilters.core.mesh import Mesh
+from shapefilters.core.registration.backend import Patches
 from shapefilters.core.search import Tree
-from shapefilters.core.search.tree import next_leaf
 
 _SAME_SIDE = 0.3  # The least cosine between the normals in one patch: a thin sheet keeps both its sides.
 
@@ -56,67 +53,11 @@ def thinned(mesh: Mesh, spacing: float, *, alike: float = _SAME_SIDE) -> tuple[I
     return seeds, np.bincount(owner, mesh.weights, count)[seeds].astype(float)
 
 
-@kernel
-def _nearest(
-    queries: Points,
-    facing: Points,
-    points: Points,
-    normals: Points,
-    boxes: Floats,
-    turn: float,
-    found: Indices,
-    costs: Floats,
-) -> None:
-    """Improve `found` to the least |Δposition|² + turn²·|Δnormal|². A good guess makes that quick."""
-    leaves, count = len(boxes) // 2, len(points)
-    nodes, bounds = np.zeros(64, np.int64), np.zeros(64)
-    for query in range(len(queries)):
-        x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
-        u, v, w = facing[query, 0], facing[query, 1], facing[query, 2]
-        best, low, high = np.inf, found[query], found[query] + 1
-        nodes[0], bounds[0], waiting = 1, 0.0, 1
-        while True:
-            for i in range(np.uint64(low), np.uint64(high)):
-                cost = (points[i, 0] - x) ** 2 + (points[i, 1] - y) ** 2 + (points[i, 2] - z) ** 2
-                cost += turn**2 * (
-                    (normals[i, 0] - u) ** 2 + (normals[i, 1] - v) ** 2 + (normals[i, 2] - w) ** 2
-                )
-                if cost < best:
-                    best, found[query] = cost, i
-            leaf, waiting = next_leaf(boxes, nodes, bounds, waiting, x, y, z, best)
-            if leaf < 0:
-                break
-            low, high = leaf * count // leaves, (leaf + 1) * count // leaves
-        costs[query] = best
-
-
-@dataclass(frozen=True, eq=False)
-class Patches:
-    """Some of a mesh's vertices, in the order of their search tree."""
-
-    vertices: Indices
-    points: Points
-    normals: Points
-    weights: Floats  # Shares of the area.
-    on_rim: Mask
-    tree: Tree
-
-    @classmethod
-    def of(cls, mesh: Mesh, spacing: float) -> "Patches":
-        seeds, weights = thinned(mesh, spacing)
-        tree = Tree(mesh.vertices[seeds])
-        seeds, weights, tree.order = seeds[tree.order], weights[tree.order], np.arange(len(seeds))
-        return cls(seeds, mesh.vertices[seeds], mesh.vertex_normals[seeds], weights, mesh.on_rim[seeds], tree)
-
-    def moved(self, points: Points, normals: Points) -> "Patches":
-        tree = copy(self.tree)
-        tree.boxes = np.empty_like(tree.boxes)
-        tree.move(points)
-        return replace(self, points=points, normals=normals, tree=tree)
-
-    def match(self, other: "Patches", turn: float, guess: Indices | None) -> tuple[Indices, Floats]:
-        """Each patch's nearest among the other's, and its squared distance. A radian counts as `turn`."""
-        found = np.zeros(len(self.points), np.int64) if guess is None else guess.copy()
-        costs = np.empty(len(found))
-        _nearest(self.points, self.normals, other.points, other.normals, other.tree.boxes, turn, found, costs)
-        return found, costs
+def patches_of(mesh: Mesh, spacing: float) -> tuple[Indices, Patches]:
+    """The vertices that stand for the patches, and the patches."""
+    seeds, weights = thinned(mesh, spacing)
+    order = Tree(mesh.vertices[seeds]).order
+    seeds = seeds[order]
+    return seeds, Patches(
+        mesh.vertices[seeds], mesh.vertex_normals[seeds], weights[order], mesh.on_rim[seeds]
+    )

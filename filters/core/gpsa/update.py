@@ -1,19 +1,32 @@
 """One update of the prototype: where each of its vertices lies on each specimen, and the mean of those."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from shapefilters.core.arrays import Mask, Matrix, Points
-from shapefilters.core.compute import Map, thread_map
+from shapefilters.core.batches import Batched, Job, alone, batch_map
+from shapefilters.core.compute import Map
 from shapefilters.core.gpsa.contact import contact
 from shapefilters.core.gpsa.elastic import DRAFT, FULL, Elastic
 from shapefilters.core.gpsa.tidy import uncrossed, unfolded
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.repair import repair, weld
+from shapefilters.core.registration.devices import chosen_device
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import transform
+
+T = TypeVar("T")
+R = TypeVar("R")
+_FIT_SECONDS = 0.2  # About how long the steps of one elastic fit take on one core.
+
+
+def device_for(device: str, method: str, matches: int) -> str:
+    """Where so many matches are made, given "auto" or a device. The published rule runs on the CPU alone."""
+    chosen = chosen_device(device, _FIT_SECONDS, matches if method == "default" else 0)
+    return chosen if method == "default" else "cpu"
 
 
 @dataclass(frozen=True)
@@ -31,15 +44,23 @@ class Match:
 class ElasticRule:
     """The default: each specimen is matched by an elastic fit, and has no say over its holes."""
 
-    def __init__(self, prototype: Mesh, draft: bool = False) -> None:
+    def __init__(self, prototype: Mesh, draft: bool = False, device: str = "cpu") -> None:
         self.prototype, self.draft = prototype, draft
-        self.elastic = Elastic(prototype, DRAFT if draft else FULL)
+        self.elastic = Elastic(prototype, DRAFT if draft else FULL, device)
 
-    def __reduce__(self) -> tuple[type, tuple[Mesh, bool]]:
-        return ElasticRule, (self.prototype, self.draft)
+    def __reduce__(self) -> tuple[type, tuple[Mesh, bool, str]]:
+        return ElasticRule, (self.prototype, self.draft, self.elastic.backend.name)
+
+    def batched(self, job: Callable[[T], Job[R]], vertex_count: int) -> Batched[T, R]:
+        """A function for `batch_map`, of a job that is `matching` a specimen with so many vertices."""
+        return Batched(job, self.elastic.backend.batch_size(len(self.prototype.vertices) + vertex_count))
 
     def match(self, specimen: Mesh) -> Match:
-        fitted = self.prototype.with_vertices(self.elastic.fit(specimen))
+        return alone(self.matching(specimen))
+
+    def matching(self, specimen: Mesh) -> Job[Match]:
+        """`match` as a job, which can run side by side with others."""
+        fitted = self.prototype.with_vertices((yield self.elastic.request(specimen)))
         found = contact(fitted, specimen)
         # A draft's matches are only averaged, so their own folds do no harm.
         offsets = found.offsets if self.draft else unfolded(fitted, found.offsets, ~found.observed)
@@ -68,6 +89,14 @@ class PublishedRule:
         vertices = specimen.vertices[Tree(specimen.vertices).nearest(self.prototype.vertices).index]
         return Match(vertices, vertices, np.ones(len(vertices), bool))
 
+    def matching(self, specimen: Mesh) -> Job[Match]:
+        """`match` as a job that shares nothing with others."""
+        yield from ()
+        return self.match(specimen)
+
+    def batched(self, job: Callable[[T], Job[R]], vertex_count: int) -> Batched[T, R]:
+        return Batched(job, 1)
+
     def mean(self, matches: Iterable[Match]) -> Mesh:
         """Vertices with the same neighbours become one, and the faces between them go."""
         merged = weld(Mesh(np.mean([match.vertices for match in matches], axis=0), self.prototype.faces))
@@ -75,14 +104,20 @@ class PublishedRule:
         return Mesh(merged.vertices, merged.faces[(a != b) & (b != c) & (c != a)])
 
 
-def updated(prototype: Mesh, specimens: Sequence[Mesh], *, map: Map = thread_map) -> tuple[Mesh, list[float]]:
+def updated(
+    prototype: Mesh, specimens: Sequence[Mesh], *, device: str = "cpu", map: Map = batch_map
+) -> tuple[Mesh, list[float]]:
     """The prototype at the mean of specimens that lie on it, and the share of it that each covers.
 
     None of the meshes needs to be repaired, and the prototype keeps its faces.
     """
     surface = repair(prototype)
-    rule = ElasticRule(surface)
-    matches = map(lambda mesh: rule.match(repair(Mesh(mesh.vertices, mesh.faces))), specimens)
+    rule = ElasticRule(surface, device=device)
+
+    def matching(mesh: Mesh) -> Job[Match]:
+        return (yield from rule.matching(repair(Mesh(mesh.vertices, mesh.faces))))
+
+    matches = map(rule.batched(matching, max(len(mesh.vertices) for mesh in specimens)), specimens)
     steps = uncrossed(rule.mean(matches), surface).vertices - surface.vertices
     if surface.vertices is not prototype.vertices:
         steps = steps[Tree(surface.vertices).nearest(np.nan_to_num(prototype.vertices)).index]

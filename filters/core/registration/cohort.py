@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Points, lengths
-from shapefilters.core.compute import Map, thread_map
+from shapefilters.core.batches import Job, batch_map
+from shapefilters.core.compute import Map
 from shapefilters.core.errors import BadInput, DegenerateInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.ends import NamedEnds
@@ -17,6 +18,7 @@ from shapefilters.core.mesh.quality import distances, folds
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.procrustes.generalised import superimpose
 from shapefilters.core.procrustes.pairwise import fit_rigid
+from shapefilters.core.registration.devices import chosen_device
 from shapefilters.core.registration.levels import typical_edge
 from shapefilters.core.registration.pairing import pair_up
 from shapefilters.core.registration.settings import PublishedSettings, Settings
@@ -30,6 +32,7 @@ _FOLDED, _DISTANT = 0.02, 2.0
 # Among large aneurysms the means wander around their limit. Where a move is above this share of the
 # one before, the template goes only half as far toward the next mean, which averages that out.
 _FALLING = 0.5
+_USUAL_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -82,13 +85,15 @@ class MeanTemplate:
     ends: NamedEnds | None
     moves: list[float]  # The mean distance between its surfaces before and after each round.
     used: int  # How many cases the last mean is of.
+    device: str
 
 
-def _trusted_fit(template: Template, case: Callable[[], Surface]) -> tuple[Points, bool] | None:
+def _trusted_fit(template: Template, case: Callable[[], Surface]) -> Job[tuple[Points, bool] | None]:
     """The template's vertices on a case, and whether the fit is good enough to average."""
     with suppress(BadInput):
         target = case()
-        fit = template.register(target, untangle=False)  # A mean shows no trace of a few folded faces.
+        # A mean shows no trace of a few folded faces.
+        fit = yield from template.registering(target, untangle=False)
         edge = typical_edge(fit.surface, min(len(fit.vertices), len(target.mesh.vertices)))
         close = not len(fit.loss) or np.sqrt(fit.loss[-1]) < _DISTANT * edge
         paired = fit.paired_ends == len(template.surface.ends) and not fit.doubt
@@ -111,7 +116,7 @@ def mean_template(
     tolerance: float,
     most_rounds: int,
     device: str = "auto",
-    map: Map = thread_map,
+    map: Map = batch_map,
 ) -> MeanTemplate:
     """Start from the first case, and take the mean of the registrations until it moves less than `tolerance`.
 
@@ -122,9 +127,13 @@ def mean_template(
     mesh, ends, used = remesh(first.mesh, vertex_count), first.named_ends, 0
     moves: list[float] = []
     stride = 1.0
+    device = chosen_device(
+        device, settings.cpu_seconds(vertex_count), min(most_rounds, _USUAL_ROUNDS) * len(cases)
+    )
     while len(moves) < most_rounds and (not moves or moves[-1] >= tolerance):
         template = Template(mesh, settings, ends=ends, device=device)
-        fits = [fit for fit in map(partial(_trusted_fit, template), cases) if fit]
+        fitted = template.batched(partial(_trusted_fit, template), len(first.mesh.vertices))
+        fits = [fit for fit in map(fitted, cases) if fit]
         shapes = [vertices for vertices, trusted in fits if trusted] or [vertices for vertices, _ in fits]
         if not shapes:
             raise DegenerateInput("No case could be registered, so there is no template.")
@@ -136,4 +145,4 @@ def mean_template(
         moves.append(distances(mesh, mean).mean_distance)
         # Vertices also creep along the surface, which changes no shape but would thin the branches out.
         mesh, ends, used = remesh(mean, vertex_count), _moved_ends(mesh, mean, ends), len(shapes)
-    return MeanTemplate(mesh, ends, moves, used)
+    return MeanTemplate(mesh, ends, moves, used, device)

@@ -1,15 +1,18 @@
-"""The CPU back end: compiled kernels on numpy arrays. `Backend` documents its methods."""
+"""The CPU back end: compiled kernels on numpy arrays, one case at a time. `Backend` documents its methods."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from types import ModuleType
 
 import numpy as np
 from scipy import sparse
 
-from shapefilters.core.arrays import Faces, Floats, Indices, Points, dots, sum_by
+from shapefilters.core.arrays import Floats, Indices, Points, dots, sum_by
+from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.topology import Groups
-from shapefilters.core.registration import kernels
-from shapefilters.core.registration.backend import Fabric, Operator, Sites
+from shapefilters.core.registration import kernels, patch_kernels
+from shapefilters.core.registration.backend import Fabric, Operator, Patches, Rows, Sites
 from shapefilters.core.search.tracker import Tracker
+from shapefilters.core.search.tree import boxes_of
 
 _BLOCK = 32  # Queries at a time: their scores stay in the cache, and BLAS in one thread.
 
@@ -21,6 +24,16 @@ def _packed(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, Floats]:
 
 class Cpu:
     name = "cpu"
+    xp: ModuleType = np
+
+    def batch_size(self, vertex_count: int) -> int:
+        return 1
+
+    def in_batches(self, function: Callable[[Sequence], list], cases: Sequence, sizes: Sequence[int]) -> list:
+        return [function([case])[0] for case in cases]
+
+    def repeated(self, step: Callable[[], Floats]) -> Callable[[], Floats]:
+        return step
 
     def array(self, values: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(values)
@@ -30,6 +43,18 @@ class Cpu:
 
     def floor(self, values: Floats) -> Indices:
         return np.floor(values).astype(np.int64)
+
+    def take(self, values: Points, rows: Indices) -> Points:
+        return values.take(rows, axis=0)
+
+    def scatter(self, values: Points, rows: Indices, count: int) -> Points:
+        return sum_by(rows, values, count)
+
+    def dots(self, first: Points, second: Points, rows: Rows) -> Floats:
+        return np.einsum("ij,ij", first, second)[None]
+
+    def medians(self, *parts: tuple[Floats, Rows]) -> Floats:
+        return np.median(np.concatenate([values for values, _ in parts]), keepdims=True)
 
     def operator(self, matrix: sparse.csr_array) -> Operator:
         packed, count = _packed(matrix), matrix.shape[0]
@@ -41,7 +66,7 @@ class Cpu:
 
         return multiply
 
-    def solver(self, matrix: sparse.csr_array) -> Operator:
+    def solver(self, matrix: sparse.csr_array, points: Points) -> Operator:
         from scipy.sparse.linalg import splu
 
         # Without pivoting, SuperLU's factors of a symmetric matrix are L and D·Lᵀ.
@@ -53,19 +78,22 @@ class Cpu:
             np.argsort(factors.perm_c),
         )
 
-        def solve(points: Points) -> Points:
-            ordered = points.take(order, axis=0)
+        def solve(values: Points) -> Points:
+            ordered = values.take(order, axis=0)
             kernels.substitute(*lower, pivots, ordered)
             return ordered.take(place, axis=0)
 
         return solve
 
-    def normals(self, points: Points, faces: Faces) -> Points:
-        out = np.zeros(points.shape)
-        kernels.normals(points, faces, out)
-        return out
+    def normals(self, mesh: Mesh) -> Operator:
+        def normals(points: Points) -> Points:
+            out = np.zeros(points.shape)
+            kernels.normals(points, mesh.faces, out)
+            return out
 
-    def searcher(self, points: Points) -> Callable[[Points, Points], Indices]:
+        return normals
+
+    def searcher(self, points: Points, rows: Rows, query_rows: Rows) -> Callable[[Points, Points], Indices]:
         return Tracker(points).nearest
 
     def nearest(self, queries: Sites, sites: Sites, turn: float) -> Indices:
@@ -81,33 +109,42 @@ class Cpu:
             [(asked[k : k + _BLOCK] @ known).argmax(axis=1) for k in range(0, len(asked), _BLOCK)]
         )
 
-    def track(self, queries: Sites, sites: Sites, turn: float, ring: Groups, last: Indices) -> Indices:
-        found = last.copy()
+    def track(self, queries: Sites, sites: Sites, turn: float, ring: Groups, found: Indices) -> None:
         kernels.walk(*queries[:3], *sites[:3], float(turn), *ring, found)
-        return found
+
+    def match(self, queries: Patches, patches: Patches, turn: float, found: Indices) -> Floats:
+        costs = np.empty(len(found))
+        patch_kernels.nearest(*queries[:2], *patches[:2], boxes_of(patches.points), float(turn), found, costs)
+        return costs
 
     def pull(
         self, source: Sites, target: Sites, forward: Indices, backward: Indices, slack: float
-    ) -> tuple[Points, float]:
+    ) -> tuple[Points, Floats]:
         out = np.zeros(source.points.shape)
         sites = source.points, source.leeway, target.points, target.normals, target.leeway
-        return out, kernels.pull(*sites, forward, backward, float(slack), out)
+        return out, np.array([kernels.pull(*sites, forward, backward, float(slack), out)])
 
     def guides(self, normals: Points, wanted: Points, forward: Indices) -> Points:
         out = np.empty(normals.shape)
         kernels.guides(normals, wanted, forward, out)
         return out
 
-    def relax(self, points: Points, fabric: Fabric, guides: Points, rates: Floats, firmness: float) -> Points:
-        pressed, out = np.zeros((len(points), 6)), np.empty(points.shape)
-        kernels.press(points, fabric.faces, guides, fabric.areas, pressed)
-        kernels.relax(
-            points, fabric.average(points), fabric.bias, guides, rates, pressed, float(firmness), out
-        )
-        return out
+    def relaxer(self, fabric: Fabric) -> Callable[[Points, Points, Floats, float], None]:
+        average = self.operator(fabric.average)
 
-    def scatter(self, values: Points, rows: Indices, count: int) -> Points:
-        return sum_by(rows, values, count)
+        def relax(points: Points, guides: Points, rates: Floats, firmness: float) -> None:
+            pressed = np.zeros((len(points), 6))
+            kernels.press(points, fabric.faces, guides, fabric.areas, pressed)
+            kernels.relax(points, average(points), fabric.bias, guides, rates, pressed, float(firmness))
 
-    def take(self, values: Points, rows: Indices) -> Points:
-        return values.take(rows, axis=0)
+        return relax
+
+    def springs(
+        self, own: Patches, other: Patches, found: Indices, returns: Indices, trust: Floats, stray: float,
+        forward: bool, stiffness: Floats, force: Points,
+    ) -> None:  # fmt: skip
+        patch_kernels.springs(own[:4], other[:4], found, returns, trust, stray, forward, stiffness, force)
+
+    def stretch(self, stiffness: Floats, moves: Points) -> Points:
+        patch_kernels.stretch(stiffness, moves)
+        return moves

@@ -8,11 +8,11 @@ from shapefilters.core.arrays import Faces, Floats, Indices, Points
 from shapefilters.core.compute import helper, kernel
 
 Row = Any  # An index. An unsigned one spares the compiled code a test for negative values.
-_TINY = 1e-300
+TINY = 1e-300
 # A vertex whose normal has at least the first cosine with its match's is sound; below the second, folded.
-_SOUND, _FOLDED = 0.8, 0.5
-_CRUSHED = 0.1  # Below this share of its area at rest, a face's pressure grows only linearly.
-_UNFOLDING = 0.5  # The share of its relaxation that a folded vertex also makes across the surface.
+SOUND, FOLDED = 0.8, 0.5
+CRUSHED = 0.1  # Below this share of its area at rest, a face's pressure grows only linearly.
+UNFOLDING = 0.5  # The share of its relaxation that a folded vertex also makes across the surface.
 
 
 @helper
@@ -46,7 +46,7 @@ def normals(points: Points, faces: Faces, out: Points) -> None:
         for corner in (a, b, c):
             _add(out, corner, uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx)
     for i in range(np.uint64(len(out))):
-        _scale(out, i, 1 / np.sqrt(_dot(out, i, out, i) + _TINY))
+        _scale(out, i, 1 / np.sqrt(_dot(out, i, out, i) + TINY))
 
 
 @kernel
@@ -101,11 +101,11 @@ def pull(
 def guides(normals: Points, wanted: Points, forward: Indices, out: Points) -> None:
     for i in range(np.uint64(len(out))):
         j = np.uint64(forward[i])
-        trust = min(max((_dot(normals, i, wanted, j) - _FOLDED) / (_SOUND - _FOLDED), 0.0), 1.0)
+        trust = min(max((_dot(normals, i, wanted, j) - FOLDED) / (SOUND - FOLDED), 0.0), 1.0)
         for axis in range(3):
             out[i, axis] = trust * normals[i, axis] + (1 - trust) * wanted[j, axis]
         if trust < 1:
-            _scale(out, i, np.sqrt((1 - _UNFOLDING * (1 - trust)) / (_dot(out, i, out, i) + _TINY)))
+            _scale(out, i, np.sqrt((1 - UNFOLDING * (1 - trust)) / (_dot(out, i, out, i) + TINY)))
 
 
 @kernel
@@ -117,8 +117,8 @@ def press(points: Points, faces: Faces, guides: Points, rest_areas: Floats, out:
         nx, ny, nz = guides[a, 0] + guides[b, 0], guides[a, 1] + guides[b, 1], guides[a, 2] + guides[b, 2]
         nx, ny, nz = nx + guides[c, 0], ny + guides[c, 1], nz + guides[c, 2]
         area = (uy * vz - uz * vy) * nx + (uz * vx - ux * vz) * ny + (ux * vy - uy * vx) * nz
-        area /= 2 * np.sqrt(nx * nx + ny * ny + nz * nz) + _TINY
-        inverse = 1 / max(area, _CRUSHED * rest_areas[face])
+        area /= 2 * np.sqrt(nx * nx + ny * ny + nz * nz) + TINY
+        inverse = 1 / max(area, CRUSHED * rest_areas[face])
         pressure = rest_areas[face] * inverse * (1 - area * inverse / 2)
         stiffness = rest_areas[face] * inverse * inverse / 4
         for i, x, y, z in ((a, vx - ux, vy - uy, vz - uz), (b, -vx, -vy, -vz), (c, ux, uy, uz)):
@@ -131,18 +131,18 @@ def press(points: Points, faces: Faces, guides: Points, rest_areas: Floats, out:
 @kernel
 def relax(
     points: Points, means: Points, bias: Points, guides: Points, rates: Floats,
-    pressed: Floats, firmness: float, out: Points,
+    pressed: Floats, firmness: float,
 ) -> None:  # fmt: skip
-    for i in range(np.uint64(len(out))):
+    for i in range(np.uint64(len(points))):
         x, y, z = _offset(points, i, means, i)
         x, y, z = x - bias[i, 0], y - bias[i, 1], z - bias[i, 2]
         nx, ny, nz = guides[i, 0], guides[i, 1], guides[i, 2]
-        across, weight = x * nx + y * ny + z * nz, firmness * pressed[i, 4] / (pressed[i, 5] + _TINY)
+        across, weight = x * nx + y * ny + z * nz, firmness * pressed[i, 4] / (pressed[i, 5] + TINY)
         px, py, pz = weight * pressed[i, 0], weight * pressed[i, 1], weight * pressed[i, 2]
         rate = rates[i] / (1 + weight * pressed[i, 3])
-        out[i, 0] = points[i, 0] + rate * (x - across * nx + ny * pz - nz * py)
-        out[i, 1] = points[i, 1] + rate * (y - across * ny + nz * px - nx * pz)
-        out[i, 2] = points[i, 2] + rate * (z - across * nz + nx * py - ny * px)
+        points[i, 0] += rate * (x - across * nx + ny * pz - nz * py)
+        points[i, 1] += rate * (y - across * ny + nz * px - nx * pz)
+        points[i, 2] += rate * (z - across * nz + nx * py - ny * px)
 
 
 @helper

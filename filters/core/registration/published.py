@@ -1,73 +1,34 @@
 """The method of Scarpolini et al. (2023), with the details of the authors' code.
 
-The loss is the Chamfer distance between the vertices, plus α times that between each pair of open
-ends. The displacement is (I + γL)⁻¹u, and uniform Adam (Nicolet et al. 2021) runs on u.
+The displacement is (I + γL)⁻¹u, and uniform Adam (Nicolet et al. 2021) runs on u.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from shapefilters.core.arrays import Floats, Indices, Points
+from shapefilters.core.batches import Request
+from shapefilters.core.compute import thread_count, thread_map
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.holes import rim_centre
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.registration.backend import Array, Backend, Operator
+from shapefilters.core.registration.chamfer import Loss, Terms
 from shapefilters.core.registration.operators import smoothing_system
 from shapefilters.core.registration.pairing import Pairing
 from shapefilters.core.registration.settings import PublishedSettings, Scale
+from shapefilters.core.registration.stacks import histories, joined
 from shapefilters.core.registration.surface import Surface
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import compose
 
-_APART = 1e3  # Each term's points are set this far from the others', so that one search serves all terms.
 _BLENDED = 128  # The Gaussian is cut off after so many vertices.
 _EPSILON = 1e-8
-
-
-class Loss:
-    """The paper's equation 7 for one target, as a function of the source's vertices."""
-
-    def __init__(
-        self,
-        source: Points,
-        target: Points,
-        ends: list[tuple[Indices, Indices]],
-        end_weight: float,
-        backend: Backend,
-    ) -> None:
-        terms = [(np.arange(len(source)), np.arange(len(target))), *ends]
-        self.backend, self.count = backend, len(source)
-        sides = []
-        for parts in zip(*terms, strict=True):
-            sizes = np.array([len(part) for part in parts])
-            term = np.repeat(np.arange(len(parts)), sizes)[:, None]
-            weights = np.where(term, end_weight, 1.0) / sizes[term]
-            sides.append(
-                [
-                    backend.array(x)
-                    for x in (np.concatenate(parts), term * [_APART, 0, 0], weights * np.ones(3))
-                ]
-            )
-        (self.members, self.shifts, self.weights), (members, shifts, self.goal_weights) = sides
-        self.goals = backend.array(target)[members] + shifts
-        self.to_goals = backend.searcher(self.goals)
-        self.to_points = backend.searcher(backend.array(source)[self.members] + self.shifts)
-
-    def __call__(self, vertices: Array) -> tuple[Array, Array]:
-        """The loss and its gradient."""
-        take = self.backend.take
-        points = take(vertices, self.members) + self.shifts
-        backward = self.to_points(self.goals, points)
-        there, back = (
-            points - take(self.goals, self.to_goals(points, self.goals)),
-            take(points, backward) - self.goals,
-        )
-        pushes, pulls = self.weights * there, self.goal_weights * back
-        gradient = self.backend.scatter(pushes, self.members, self.count)
-        gradient += self.backend.scatter(pulls, self.members[backward], self.count)
-        return (pushes * there).sum() + (pulls * back).sum(), 2 * gradient
 
 
 def _resampled(surface: Surface, vertex_count: float) -> tuple[Mesh, list[Indices]]:
@@ -86,7 +47,7 @@ def _blend(known: Points, wanted: Points, width: float) -> sparse.csr_array:
     from scipy.spatial import cKDTree
 
     count = min(_BLENDED, len(known))
-    distances, columns = cKDTree(known).query(wanted, count)
+    distances, columns = cKDTree(known).query(wanted, count, workers=thread_count())
     weights = np.exp((distances[:, :1] ** 2 - distances**2) / (2 * width**2))
     weights /= weights.sum(axis=1, keepdims=True)
     starts = np.arange(len(wanted) + 1) * count
@@ -98,7 +59,13 @@ class _Resolution(NamedTuple):
     rest: Points
     rims: list[Indices]
     smooth: Operator
-    carry: sparse.csr_array | None  # From the resolution before.
+
+
+class _Aim(NamedTuple):
+    """All that a fit needs of one target."""
+
+    rims: list[int]  # The source's that are paired.
+    targets: list[tuple[Points, Terms]]  # At each resolution.
 
 
 class Published:
@@ -108,45 +75,76 @@ class Published:
         self.source, self.settings, self.backend = source, settings, backend
         self.unit = source.mesh.radius / np.sqrt(3)
         self.normalise = compose(np.eye(3) / self.unit, -source.mesh.centroid / self.unit)
-        self.resolutions: list[_Resolution] = []
-        for scale in [s for s in settings.scales[:-1] if s.iterations] + [settings.scales[-1]]:
-            if scale is settings.scales[-1] or scale.vertices >= len(source.mesh.vertices):
-                scale = Scale(np.inf, scale.gamma, scale.step, scale.iterations)
-            mesh, rims = _resampled(source, scale.vertices)
-            rest, carry = mesh.transformed(self.normalise).vertices, None
-            if self.resolutions and self.resolutions[-1].scale.vertices != scale.vertices:
-                carry = _blend(self.resolutions[-1].rest, rest, settings.blend_width)
-            smooth = backend.solver(smoothing_system(mesh, 2 * scale.gamma, np.ones(len(rest))))
-            self.resolutions.append(_Resolution(scale, rest, rims, smooth, carry))
-
-    def fit(self, pairing: Pairing) -> tuple[Points, Floats]:
-        """The source's vertices moved onto the target, in the source's frame, and the loss at each step."""
-        into = self.normalise @ np.linalg.inv(pairing.matrix)
-        moves = np.zeros_like(self.resolutions[0].rest)
-        losses: list[Array] = []
-        for scale, rest, rims, smooth, carry in self.resolutions:
-            target, target_rims = _resampled(pairing.target, scale.vertices)
-            ends = [(rims[a], target_rims[b]) for a, b in pairing.rims]
-            start = rest + (moves if carry is None else carry @ moves)
-            loss = Loss(
-                start, target.transformed(into).vertices, ends, self.settings.end_weight, self.backend
-            )
-            moves = self._descend(loss, self.backend.array(start), smooth, scale, losses) - rest
-        return self.source.mesh.vertices + self.unit * moves, self.unit**2 * np.array(
-            [float(x) for x in losses]
+        scales = [scale for scale in settings.scales[:-1] if scale.iterations]
+        scales = [
+            s if s.vertices < len(source.mesh.vertices) else replace(s, vertices=np.inf) for s in scales
+        ]
+        self.resolutions = thread_map(
+            self._resolution, [*scales, replace(settings.scales[-1], vertices=np.inf)]
         )
+        self.carries = [lambda moves: moves, *(self._carry(*pair) for pair in pairwise(self.resolutions))]
+
+    def _resolution(self, scale: Scale) -> _Resolution:
+        mesh, rims = _resampled(self.source, scale.vertices)
+        rest = mesh.transformed(self.normalise).vertices
+        system = smoothing_system(mesh, 2 * scale.gamma, np.ones(len(rest)))
+        return _Resolution(scale, rest, rims, self.backend.solver(system, rest))
+
+    def _carry(self, coarse: _Resolution, fine: _Resolution) -> Operator:
+        if coarse.scale.vertices == fine.scale.vertices:
+            return lambda moves: moves
+        return self.backend.operator(_blend(coarse.rest, fine.rest, self.settings.blend_width))
+
+    def request(self, pairing: Pairing) -> Request:
+        """Ask for the source's vertices on the target, in the source's frame, and the loss at each step."""
+        into = self.normalise @ np.linalg.inv(pairing.matrix)
+
+        def target(resolution: _Resolution) -> tuple[Points, Terms]:
+            mesh, rims = _resampled(pairing.target, resolution.scale.vertices)
+            points = mesh.transformed(into).vertices
+            return points, Terms.of(points, [rims[b] for _, b in pairing.rims], self.settings.end_weight)
+
+        aim = _Aim([a for a, _ in pairing.rims], thread_map(target, self.resolutions))
+        return Request(self._answer, aim, tuple(aim.rims))
+
+    def _answer(self, aims: list[_Aim]) -> list[tuple[Points, Floats]]:
+        sizes = [len(self.source.mesh.vertices) + len(aim.targets[-1][0]) for aim in aims]
+        return self.backend.in_batches(self._fit, aims, sizes)
+
+    def _fit(self, aims: Sequence[_Aim]) -> list[tuple[Points, Floats]]:
+        backend, cases = self.backend, len(aims)
+        moves = backend.array(np.zeros((cases * len(self.resolutions[0].rest), 3)))
+        losses: list[Array] = []
+        for k, ((scale, points, rims, smooth), carry) in enumerate(
+            zip(self.resolutions, self.carries, strict=True)
+        ):
+            rest = joined(backend, [points] * cases)
+            start = rest + carry(moves)
+            own = Terms.of(points, [rims[a] for a in aims[0].rims], self.settings.end_weight)
+            loss = Loss(start, own, [aim.targets[k] for aim in aims], backend)
+            moves = self._descend(loss, start, smooth, scale, losses) - rest
+        fitted = self.source.mesh.vertices + self.unit * backend.numpy(moves).reshape(cases, -1, 3)
+        return list(zip(fitted, self.unit**2 * histories(backend, losses, cases), strict=True))
 
     def _descend(
         self, loss: Loss, start: Array, smooth: Operator, scale: Scale, losses: list[Array]
-    ) -> Points:
-        beta1, beta2 = self.settings.beta1, self.settings.beta2
-        u = first = second = 0 * start
-        for step in range(1, scale.iterations + 1):
-            value, gradient = loss(start + smooth(u))
-            gradient = smooth(gradient)
-            first = beta1 * first + (1 - beta1) * gradient
-            second = beta2 * second + (1 - beta2) * gradient * gradient
-            largest = (second.max() / (1 - beta2**step)) ** 0.5
-            u = u - scale.step / (1 - beta1**step) / (_EPSILON + largest) * first
-            losses.append(value)
-        return self.backend.numpy(start + smooth(u))
+    ) -> Array:
+        backend, betas = self.backend, (self.settings.beta1, self.settings.beta2)
+        u, first, second = backend.array(np.zeros((3, loss.rows.cases, 3 * len(start) // loss.rows.cases)))
+        decays, powers = backend.array(np.array(betas)), backend.array(np.ones(2))
+
+        def step() -> Array:
+            nonlocal u, first, second, powers
+            value, gradient = loss(start + smooth(u.reshape(-1, 3)))
+            gradient = smooth(gradient).reshape(u.shape)
+            first += (1 - betas[0]) * (gradient - first)
+            second += (1 - betas[1]) * (gradient * gradient - second)
+            powers *= decays
+            warm = 1 - powers
+            largest = (backend.xp.amax(second, 1) / warm[1]) ** 0.5
+            u -= (scale.step / warm[0] / (_EPSILON + largest))[:, None] * first
+            return value
+
+        advance = backend.repeated(step)
+        losses += [advance() for _ in range(scale.iterations)]
+        return start + smooth(u.reshape(-1, 3))

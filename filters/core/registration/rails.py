@@ -1,11 +1,15 @@
 """Keeps the vertices of paired rims on the target's rims, in order and spaced as they were."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
-from shapefilters.core.arrays import Indices
-from shapefilters.core.registration.backend import Array, Backend
+from shapefilters.core.arrays import Floats, Indices
+from shapefilters.core.registration.backend import Array, Backend, Fabric
 from shapefilters.core.registration.levels import Level
 from shapefilters.core.registration.pairing import Pairing
+from shapefilters.core.registration.stacks import Stack, joined
 from shapefilters.core.registration.surface import Surface
 from shapefilters.core.transform import transform
 
@@ -27,44 +31,58 @@ def _curves(surface: Surface, rims: list[int]) -> np.ndarray:
     return curves
 
 
-class Rails:
-    """A paired rim can only turn as a whole along the target's. It starts at the turn that fits best."""
+class Tracks(NamedTuple):
+    """The paired rims of one target, in the source's frame."""
 
-    def __init__(self, source: Surface, pairing: Pairing, backend: Backend) -> None:
-        self._backend, self._rims = backend, [a for a, _ in pairing.rims]
-        self._along = np.zeros(len(source.mesh.vertices))
-        for k in self._rims:
-            self._along[source.rims[k].vertices] = source.rims[k].along * _SAMPLES
-        curves = transform(
-            np.linalg.inv(pairing.matrix), _curves(pairing.target, [b for _, b in pairing.rims])
-        )
+    table: Floats  # (k, _SAMPLES, 6) points and tangents
+    turns: Floats  # (k,) the sample at which each of the source's rims fits best
+
+    @classmethod
+    def of(cls, source: Surface, pairing: Pairing) -> "Tracks":
+        curves = _curves(pairing.target, [b for _, b in pairing.rims])
+        curves = transform(np.linalg.inv(pairing.matrix), curves)
         tangents = (np.roll(curves, -_CHORD, axis=1) - np.roll(curves, _CHORD, axis=1)) / (2 * _CHORD)
-        own, other = np.fft.rfft(_curves(source, self._rims), axis=1), np.fft.rfft(curves, axis=1)
-        spectra = (other * own.conj()).sum(axis=2)  # Of the agreement at every turn.
-        self._turns = backend.array(np.fft.irfft(spectra).argmax(axis=1).astype(float))
-        self._curves, self._tangents = backend.array(curves), backend.array(tangents)
-        self.take(source.level(0))
+        own = np.fft.rfft(_curves(source, [a for a, _ in pairing.rims]), axis=1)
+        spectra = (np.fft.rfft(curves, axis=1) * own.conj()).sum(axis=2)  # Of the agreement at every turn.
+        return cls(np.dstack([curves, tangents]), np.fft.irfft(spectra).argmax(axis=1).astype(float))
 
-    def take(self, level: Level) -> None:
-        """Go on with the rim vertices of a level, which are then the `members`."""
-        array, members = self._backend.array, rim_members(level, self._rims)
-        self.members, self._which = array(members), array(np.searchsorted(self._rims, level.rim[members]))
-        self._sum_by_rim = array((level.rim[members] == np.array(self._rims, int)[:, None]).astype(float))
-        self._start = array(self._along[level.origin[members]])
 
-    def _on(self, table: Array) -> Array:
+class Rails:
+    """A paired rim can only turn as a whole along the target's. All cases pair the same of the source's."""
+
+    def __init__(self, source: Surface, rims: list[int], tracks: Sequence[Tracks], backend: Backend) -> None:
+        self._backend, self._rims = backend, rims
+        self._along = np.zeros(len(source.mesh.vertices))
+        for k in rims:
+            self._along[source.rims[k].vertices] = source.rims[k].along * _SAMPLES
+        self._rows = Stack([len(rims)] * len(tracks), backend)
+        self._table, self._turns = (joined(backend, parts) for parts in zip(*tracks, strict=True))
+
+    def take(self, level: Level, fabric: Fabric, rows: Stack) -> None:
+        """Go on with a level's rim vertices. They are then the `members`, which belong at `places`."""
+        backend, members, cases = self._backend, rim_members(level, self._rims), rows.cases
+        self.members = rows.indices([members] * cases)
+        self._which = self._rows.indices([np.searchsorted(self._rims, level.rim[members])] * cases)
+        self._by_rim = backend.array((level.rim[members, None] == np.array(self._rims, int)).astype(float))
+        self._start = joined(backend, [self._along[level.origin[members]]] * cases)
+        self._average = backend.operator(fabric.average[members])
+        self._bias = joined(backend, [fabric.bias[members]] * cases)
+        self._state = self._read()
+        self.places, self._tangents = self._state[:, :3], self._state[:, 3:]
+
+    def _read(self) -> Array:
         position = self._start + self._turns[self._which]
         sample = self._backend.floor(position)
-        before, after = table[self._which, sample % _SAMPLES], table[self._which, (sample + 1) % _SAMPLES]
+        before, after = (self._table[self._which, k % _SAMPLES] for k in (sample, sample + 1))
         return before + (position - sample)[:, None] * (after - before)
 
-    def places(self) -> Array:
-        """Where the members belong, on the target's rims."""
-        return self._on(self._curves)
+    def _sums(self, values: Array) -> Array:
+        """Over the members of each rim."""
+        return (values.sum(1).reshape(self._rows.cases, len(self._by_rim)) @ self._by_rim).ravel()
 
-    def follow(self, wishes: Array) -> Array:
-        """Turn each rim toward where its members wish to be, and give their new `places`."""
-        tangents = self._on(self._tangents)
-        lead = self._sum_by_rim @ (tangents * (wishes - self.places())).sum(1)
-        self._turns += lead / (self._sum_by_rim @ (tangents * tangents).sum(1) + np.finfo(float).tiny)
-        return self.places()
+    def follow(self, points: Array) -> None:
+        """Turn each rim toward where its members would lie among their neighbours."""
+        if self._rims:
+            lead = self._sums(self._tangents * (self._average(points) - self._bias - self.places))
+            self._turns += lead / (self._sums(self._tangents * self._tangents) + np.finfo(float).tiny)
+            self._state[:] = self._read()

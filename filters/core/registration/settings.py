@@ -43,6 +43,10 @@ class Settings:
     momentum: float = 0.65
     rim_weight: float = 3.0  # The pull on a vertex of an open end, where any other vertex has 1.
 
+    def cpu_seconds(self, vertex_count: int) -> float:
+        """About how long the steps of one fit take on one core."""
+        return 0.08 + 3e-6 * vertex_count
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -67,3 +71,7 @@ class PublishedSettings:
     blend_width: float = 0.1  # Of the Gaussian that carries displacements onward: 3 mm in an adult.
     beta1: float = 0.9
     beta2: float = 0.999
+
+    def cpu_seconds(self, vertex_count: int) -> float:
+        """About how long the steps of one fit take on one core."""
+        return 2.5e-7 * sum(scale.iterations * min(scale.vertices, vertex_count) for scale in self.scales)

@@ -1,17 +1,20 @@
 """Laying one surface on others."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Indices, Mask, Points, lengths
+from shapefilters.core.batches import Batched, Job, alone, batch_map
 from shapefilters.core.compute import cached
 from shapefilters.core.errors import BadInput, DegenerateInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.ends import NamedEnds
 from shapefilters.core.mesh.quality import folds
-from shapefilters.core.registration.devices import backend_for
+from shapefilters.core.registration.devices import backend_for, chosen_device
 from shapefilters.core.registration.flow import Flow
 from shapefilters.core.registration.pairing import Pairing, pair_up, rigid_part
 from shapefilters.core.registration.published import Published
@@ -21,6 +24,8 @@ from shapefilters.core.registration.untangle import tangled_faces, untangled
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import scale_of, transform
 
+T = TypeVar("T")
+R = TypeVar("R")
 _DEFAULT = Settings()
 _OTHER_UNIT = 6.0  # Sizes that differ more are not an infant's and an adult's, but in different units.
 # The effort grows from none to full as the worst of the aligned ends misses by these many diameters.
@@ -47,7 +52,10 @@ def _effort(source: Surface, pairing: Pairing) -> float:
 
 
 class Template:
-    """A source, with all that its registrations share. Threads can use one together."""
+    """A source, with all that its registrations share. Threads can use one together.
+
+    `device` is "auto", "cpu" or a torch device. Auto goes by the number of `cases` that are to come.
+    """
 
     def __init__(
         self,
@@ -56,7 +64,9 @@ class Template:
         *,
         ends: NamedEnds | None = None,
         device: str = "auto",
+        cases: int = 1,
     ) -> None:
+        device = chosen_device(device, settings.cpu_seconds(len(mesh.vertices)), cases)
         self.mesh, self.backend = mesh, backend_for(device)
         self.settings, self.surface = settings, prepare(mesh, ends)
         self._method = (
@@ -75,6 +85,21 @@ class Template:
 
         With `untangle`, the default method then mends the last folds and crossings.
         """
+        return alone(self.registering(target, align=align, untangle=untangle))
+
+    def register_all(self, targets: Sequence[Mesh]) -> list[Registration]:
+        """Lay the source on each target: on all cores, or as one batch on a GPU."""
+        largest = max((len(target.vertices) for target in targets), default=0)
+        return batch_map(self.batched(self.registering, largest), targets)
+
+    def batched(self, job: Callable[[T], Job[R]], vertex_count: int) -> Batched[T, R]:
+        """A function for `batch_map`, of a job that is `registering` a target with so many vertices."""
+        return Batched(job, self.backend.batch_size(len(self.mesh.vertices) + vertex_count))
+
+    def registering(
+        self, target: Mesh | Surface, *, align: bool = True, untangle: bool = True
+    ) -> Job[Registration]:
+        """`register` as a job, which can run side by side with others."""
         source, target = self.surface, target if isinstance(target, Surface) else prepare(target)
         if isinstance(self._method, Published):
             if not 1 / _OTHER_UNIT < target.mesh.radius / source.mesh.radius < _OTHER_UNIT:
@@ -83,11 +108,11 @@ class Template:
                 )
             pairing = pair_up(source, target, align=align)
             pairing = replace(pairing, matrix=rigid_part(pairing.matrix, source.mesh.centroid))
-            points, loss = self._method.fit(pairing)
+            points, loss = yield self._method.request(pairing)
             fitted = self._placed(points, pairing)
         else:
             pairing = pair_up(source, target.refined(len(source.mesh.vertices)), align=align)
-            fitted, loss = self._flow(self._method, pairing, untangle)
+            fitted, loss = yield from self._flow(self._method, pairing, untangle)
         strays = (self.mesh.vertices - source.mesh.vertices.take(self._stand_ins, axis=0)) @ pairing.matrix[
             :3, :3
         ].T
@@ -96,11 +121,11 @@ class Template:
             vertices, fitted, loss * scale_of(pairing.matrix) ** 2, len(pairing.rims), pairing.doubt
         )
 
-    def _flow(self, flow: Flow, pairing: Pairing, untangle: bool) -> tuple[Mesh, Floats]:
+    def _flow(self, flow: Flow, pairing: Pairing, untangle: bool) -> Job[tuple[Mesh, Floats]]:
         """The default fit. If it is tangled, the cleaner of it and a slower one at full effort."""
         attempts = []
         for effort, patience in ((_effort(self.surface, pairing), 1), (1.0, _PATIENCE)):
-            points, loss = flow.fit(pairing, effort, patience)
+            points, loss = yield flow.request(pairing, effort, patience)
             fitted = self._placed(points, pairing)
             folded = len(folds(fitted)) - self._own_folds
             fitted, left = untangled(fitted, lambda: self._tangled) if untangle else (fitted, 0)

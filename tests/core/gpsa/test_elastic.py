@@ -4,11 +4,12 @@ from scipy.spatial.distance import cdist, pdist
 
 from shapefilters.core.arrays import dots, lengths
 from shapefilters.core.gpsa.elastic import Elastic
-from shapefilters.core.gpsa.patches import Patches, thinned
+from shapefilters.core.gpsa.patches import patches_of, thinned
 from shapefilters.core.gpsa.tidy import uncrossed, unfolded
 from shapefilters.core.gpsa.update import ElasticRule, PublishedRule
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.quality import folds, self_intersections
+from shapefilters.core.registration.cpu import Cpu
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import compose, transform
 from tests.crowns import crown, cusp_tips, with_hole
@@ -29,10 +30,13 @@ def test_thinning_is_even_and_keeps_the_area_in_any_pose():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_matches_are_exact_from_any_guess(seed):
-    a, b = Patches.of(blob(3, seed), 0.05), Patches.of(blob(3, seed + 1), 0.1)
+    a, b = patches_of(blob(3, seed), 0.05)[1], patches_of(blob(3, seed + 1), 0.1)[1]
     squares = cdist(*(np.hstack([p.points, 0.3 * p.normals]) for p in (a, b)), "sqeuclidean")
-    for guess in None, np.random.default_rng(seed).integers(len(b.points), size=len(a.points)):
-        found, costs = a.match(b, 0.3, guess)
+    for found in (
+        np.zeros(len(a.points), int),
+        np.random.default_rng(seed).integers(len(b.points), size=len(a.points)),
+    ):
+        costs = Cpu().match(a, b, 0.3, found)
         np.testing.assert_array_equal(found, squares.argmin(axis=1))
         np.testing.assert_allclose(costs, squares.min(axis=1))
 

@@ -19,7 +19,9 @@ def sites(mesh, shift=0.0):
 def test_the_solver_inverts_the_system(stiffness):
     mesh = blob(3)
     system = smoothing_system(mesh, stiffness, np.random.default_rng(0).uniform(1, 5, len(mesh.vertices)))
-    assert Cpu().solver(system)(Cpu().operator(system)(mesh.vertices)) == pytest.approx(mesh.vertices)
+    assert Cpu().solver(system, mesh.vertices)(Cpu().operator(system)(mesh.vertices)) == pytest.approx(
+        mesh.vertices
+    )
 
 
 def test_nearest_is_exact_far_from_the_origin():
@@ -31,7 +33,7 @@ def test_nearest_is_exact_far_from_the_origin():
 def test_a_walk_crosses_a_convex_surface_to_the_nearest():
     ball = sphere(3)
     queries, known = (s._replace(marks=np.empty((len(s.points), 0))) for s in (sites(blob(2)), sites(ball)))
-    found = Cpu().track(queries, known, 0.0, ball.neighbours, np.zeros(len(queries.points), np.int64))
+    Cpu().track(queries, known, 0.0, ball.neighbours, found := np.zeros(len(queries.points), np.int64))
     assert lengths(ball.vertices[found] - queries.points) == pytest.approx(
         cKDTree(ball.vertices).query(queries.points)[0]
     )

@@ -10,8 +10,8 @@ import pytest
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh.quality import distances
 from shapefilters.core.registration import PublishedSettings, Scale, Template, register
+from shapefilters.core.registration.chamfer import Loss, Terms
 from shapefilters.core.registration.cpu import Cpu
-from shapefilters.core.registration.published import Loss
 from shapefilters.core.transform import compose
 from tests.aortas import wall
 from tests.shapes import random_pose, tube
@@ -33,6 +33,11 @@ def slopes(function, points, step=1e-6):
     )
 
 
+def loss_of(source, target, ends, weight):
+    own, other = (Terms.of(x, part, weight) for x, *part in zip((source, target), *ends, strict=True))
+    return Loss(source, own, [(target, other)], Cpu())
+
+
 @pytest.fixture
 def clouds():
     rng = np.random.default_rng(0)
@@ -43,7 +48,7 @@ def clouds():
 @pytest.mark.parametrize("weight", [0.0, 0.1, 1.0])
 def test_loss_and_gradient_equal_brute_force(clouds, weight):
     source, target, ends = clouds
-    value, gradient = Loss(source + 0.3, target, ends, weight, Cpu())(source)
+    (value,), gradient = loss_of(source + 0.3, target, ends, weight)(source)
     assert value == pytest.approx(brute_loss(source, target, ends, weight))
     assert gradient == pytest.approx(slopes(lambda x: brute_loss(x, target, ends, weight), source), abs=1e-7)
 
@@ -67,7 +72,7 @@ def test_loss_and_gradient_equal_pytorch3d(clouds):
     expected, slope = json.loads(
         subprocess.check_output([ORACLE_PYTHON, "-c", ORACLE], input=question, text=True)
     )
-    value, gradient = Loss(*clouds, 0.1, Cpu())(clouds[0])
+    (value,), gradient = loss_of(*clouds, 0.1)(clouds[0])
     assert value == pytest.approx(expected, rel=1e-5)
     assert gradient == pytest.approx(np.array(slope), abs=1e-6)
 

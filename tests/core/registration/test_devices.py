@@ -1,0 +1,45 @@
+import subprocess
+import sys
+
+import pytest
+
+from shapefilters.core.errors import BadInput
+from shapefilters.core.registration import PublishedSettings, Settings, devices
+
+
+@pytest.fixture
+def with_a_gpu(monkeypatch):
+    monkeypatch.setattr(devices, "_has_gpu", lambda: True)
+    monkeypatch.setattr(devices, "thread_count", lambda: 4)
+
+
+@pytest.mark.usefixtures("with_a_gpu")
+@pytest.mark.parametrize(
+    ("settings", "fits", "expected"),
+    [
+        (Settings(), 1, "cpu"),
+        (Settings(), 20, "cpu"),
+        (Settings(), 900, "cuda"),
+        (PublishedSettings(), 4, "cuda"),
+    ],
+)
+def test_auto_takes_a_gpu_only_for_work_that_outlasts_its_start(settings, fits, expected):
+    assert devices.chosen_device(" Auto", settings.cpu_seconds(20_000), fits) == expected
+    assert devices.chosen_device("cpu", settings.cpu_seconds(20_000), fits) == "cpu"
+
+
+def test_auto_takes_the_cpu_where_there_is_no_gpu(monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    assert devices.chosen_device("auto", 1e6, 1000) == "cpu"
+
+
+def test_without_torch_a_device_asks_for_the_extra(monkeypatch):
+    monkeypatch.setattr(devices, "find_spec", lambda name: None)
+    assert devices.chosen_device("auto", 1e6, 1000) == "cpu"
+    with pytest.raises(BadInput, match=r"'cuda:3' is not available.*\[gpu\]"):
+        devices.chosen_device("cuda:3", 1, 1)
+
+
+def test_a_small_job_does_not_import_torch():
+    script = "import sys, shapefilters.core.registration.devices as d; d.chosen_device('auto', 0.2, 5)"
+    subprocess.run([sys.executable, "-c", f"{script}; sys.exit('torch' in sys.modules)"], check=True)
