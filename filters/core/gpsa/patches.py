@@ -9,6 +9,7 @@ from shapefilters.core.registration.backend import Patches
 from shapefilters.core.search import Tree
 
 _SAME_SIDE = 0.3  # The least cosine between the normals in one patch: a thin sheet keeps both its sides.
+_TIE = 1e-11  # A split edge's middle is as near to both its ends. The first gets it, whatever the rounding.
 
 
 @helper
@@ -28,7 +29,7 @@ def _claim(
         for cell in range(27):
             seed = heads[_bucket(x + cell // 9 - 1, y + cell // 3 % 3 - 1, z + cell % 3 - 1, len(heads))]
             while seed >= 0:
-                squared = cosine = 0.0
+                squared, cosine = _TIE * seed, 0.0
                 for axis in range(3):
                     squared += (points[i, axis] - points[seed, axis]) ** 2
                     cosine += normals[i, axis] * normals[seed, axis]
