@@ -30,7 +30,7 @@ def _fitted(
     doc: Document, layers: dict[MeshId, Layer], host: Host, key: str, resize: bool
 ) -> dict[MeshId, Layer]:
     """Layers in any pose, superimposed and with their fits."""
-    specimens = specimens_of(doc, layers, at_least=0)
+    specimens = specimens_of(doc, layers, at_least=0, usual_size=host.prototype.radius)
 
     def fitted(mesh_id: MeshId) -> Job[Layer]:
         layer, specimen = layers[mesh_id], specimens[mesh_id]

@@ -97,8 +97,9 @@ def generate_gpsa_prototype(
 ) -> Result:
     """Superimpose the visible surfaces, from any pose and without landmarks, and add their mean as a layer.
 
-    Only the specimens' matrices change. One that is mirrored, of doubtful pose, broken, or in another
-    unit is marked for review, and has no part in the mean. Landmarks, where layers have them, seed the poses.
+    Only the specimens' matrices change. One that is mirrored, of doubtful pose, broken, or of a far
+    other size is marked for review, and has no part in the mean. One in metres among millimetres is
+    converted, and gets a `unit_factor`. Landmarks, where layers have them, seed the poses.
 
     Args:
         startmesh: The specimen that the prototype starts as. Auto takes the most complete, central one.

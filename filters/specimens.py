@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import median_high
 
 from shapefilters.core.arrays import Mask, Points
 from shapefilters.core.errors import BadInput
@@ -10,6 +11,9 @@ from shapefilters.core.gpsa.specimen import Specimen
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import transform
 from shapefilters.document import Document, Layer, MeshId
+
+# No cohort spans a thousandfold in size, so such a specimen is in metres among millimetres, or the like.
+_THOUSAND, _SPREAD = 1000, 3
 
 
 @dataclass(frozen=True)
@@ -27,9 +31,14 @@ def fingerprint(prototype: Mesh, method: str) -> str:
 
 
 def specimens_of(
-    doc: Document, layers: Mapping[MeshId, Layer], mirrored: Container[int] = (), *, at_least: int
+    doc: Document,
+    layers: Mapping[MeshId, Layer],
+    mirrored: Container[int] = (),
+    *,
+    at_least: int,
+    usual_size: float | None = None,
 ) -> dict[MeshId, Specimen]:
-    """The layers that can be specimens. The others fail."""
+    """The layers that can be specimens, sized in the unit of the usual one. The others fail."""
 
     def prepared(mesh_id: MeshId) -> Specimen | str:
         layer = layers[mesh_id]
@@ -45,4 +54,10 @@ def specimens_of(
     if len(usable) < at_least:
         reasons = " ".join(reason for reason in found.values() if isinstance(reason, str))
         raise BadInput(f"This needs at least {at_least} usable surfaces, and has {len(usable)}. {reasons}")
+    usual = usual_size or median_high(specimen.size for specimen in usable.values())
+    for mesh_id, specimen in usable.items():
+        for factor in (_THOUSAND, 1 / _THOUSAND):
+            if 1 / _SPREAD < factor * specimen.size / usual < _SPREAD:
+                usable[mesh_id] = replace(specimen, size=factor * specimen.size)
+                doc.note(layers[mesh_id], unit_factor=factor)
     return usable

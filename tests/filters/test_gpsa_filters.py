@@ -99,6 +99,15 @@ def test_faulty_files_in_another_unit_give_the_same_distances():
     np.testing.assert_allclose(1e3 * generate_gpsa_prototype(doc)["psm"], analysed()[1]["psm"], rtol=0.05)
 
 
+@pytest.mark.parametrize(("factor", "removesize"), [(1e-3, False), (1e3, True)])
+def test_one_specimen_in_metres_or_microns_gives_the_clean_result(factor, removesize):
+    doc = document([scaled(crown(seed), factor if seed == 2 else 1) for seed in SEEDS])
+    psm = generate_gpsa_prototype(doc, removesize=removesize)["psm"]
+    np.testing.assert_allclose(psm, analysed(removesize=removesize)[1]["psm"], rtol=0.01)
+    assert not reasons(doc) and doc.findings["s2"].figures["unit_factor"] == 1 / factor
+    assert doc.findings["s2"].figures["size"] == pytest.approx(crown(2).radius)
+
+
 def test_copies_of_one_shape_give_that_shape():
     dense = split_edges(blob(4), blob(4).vertices[blob(4).edges[:, 0], 0] > 0.5)
     doc = document([blob(4), scaled(dense, 2), shuffled(scaled(blob(4), 0.7))])
