@@ -14,6 +14,7 @@ from typing import Literal
 
 import numpy as np
 
+from shapefilters.core.colors import sequential
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.ends import NamedEnds
@@ -21,6 +22,8 @@ from shapefilters.core.transform import compose
 from shapefilters.document import Document, Layer
 from shapefilters.meshlab_plugin import manifest, worker
 from shapefilters.registry import register
+
+_COLORS = sequential(np.linspace(0, 1, 1000))
 
 
 @register("Probe Dump")
@@ -83,7 +86,7 @@ def compute_probe_cost(
     if change == "matrix":
         doc.current = layer.moved(np.diag([-1.0, -1, 1, 1]))
     elif change == "colour map":
-        colors = np.full((len(mesh.vertices), 4), 200, np.uint8)
+        colors = _COLORS.take(np.arange(len(mesh.vertices)) % len(_COLORS), axis=0)
         doc.current = replace(layer, colors=colors, scalars={"height": mesh.vertices[:, 2]})
     else:
         doc.current = layer.with_mesh(Mesh(mesh.vertices, mesh.faces[: -1 if change == "faces" else None]))

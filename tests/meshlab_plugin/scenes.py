@@ -74,9 +74,14 @@ class InPython:
                 self.run(step.name, **step.values)
 
 
+def expanded_arch(spacing=0.7):
+    """An arch before and after expansion, in one frame."""
+    before = generate_arch(0, spacing=spacing).mesh
+    return before, before.with_vertices(parted(before.vertices, 4.0, 0.0))
+
+
 def cast_pair():
-    before = generate_arch(0, spacing=0.7).mesh
-    after = before.with_vertices(parted(before.vertices, 4.0, 0.0))
+    before, after = expanded_arch()
     return {"before": before.transformed(random_pose(1)), "after": after.transformed(random_pose(2))}
 
 
@@ -87,24 +92,27 @@ def casts(folder):
     return scene
 
 
+def raw_wall(seed):
+    return random_aorta(seed, voxel=1.6).mesh().transformed(random_pose(seed, 100))
+
+
 def aortas(folder):
-    metres = compose(np.eye(3) / 1000)
-    walls = [random_aorta(seed, voxel=1.6).mesh().transformed(random_pose(seed, 100)) for seed in range(3)]
+    metres, walls = compose(np.eye(3) / 1000), [raw_wall(seed) for seed in range(3)]
     scene = InPython(a=walls[0], b=walls[1].transformed(metres), c=walls[2])
     scene.follow("aorta_ssm", "targetvertices=2500", "templatevertices=2500", "maxrounds=1", "samples=20")
     return scene
 
 
-def crown_cohort(folder):
-    """Six crowns, with the files `landmarks.tps` and `species.csv` in the folder."""
-    crowns = {f"crown{seed}": Crown.random(seed, 0.8 + 0.4 * (seed % 2)) for seed in range(6)}
+def crown_cohort(folder, count=6, vertices=1500):
+    """Crowns, with the files `landmarks.tps` and `species.csv` in the folder."""
+    crowns = {f"crown{seed}": Crown.random(seed, 0.8 + 0.4 * (seed % 2)) for seed in range(count)}
     poses = {name: random_pose(seed) for seed, name in enumerate(crowns)}
     marks = [
         Landmarks(c.at(c.cusps) @ poses[n][:3, :3].T + poses[n][:3, 3], specimen=n) for n, c in crowns.items()
     ]
     write_landmarks(folder / "landmarks.tps", marks)
     write_table(folder / "species.csv", [{"name": n, "species": "xy"[i % 2]} for i, n in enumerate(crowns)])
-    return {name: crown.mesh(1500).transformed(poses[name]) for name, crown in crowns.items()}
+    return {name: crown.mesh(vertices).transformed(poses[name]) for name, crown in crowns.items()}
 
 
 def crowns(folder):
