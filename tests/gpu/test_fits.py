@@ -8,6 +8,7 @@ from unittest import mock
 import numpy as np
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from shapefilters.core.batches import batch_map
 from shapefilters.core.errors import BadInput, ShapeFiltersError
@@ -103,8 +104,37 @@ class Fits:
                 Template(lump(0, 100), device=name)
 
 
+class WithoutTheHost(TorchDispatchMode):
+    """Refuses what would read a tensor's values on the host, or make a tensor of the host's."""
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        masks = function.__name__.startswith("index") and "torch.bool" in str(
+            [getattr(index, "dtype", None) for index in arguments[1]]
+        )
+        assert not masks and not function.__name__.startswith(("_local_scalar", "nonzero", "lift_fresh"))
+        return function(*arguments, **(options or {}))
+
+
 class OnCpu(Fits, unittest.TestCase):
     device = "cpu:0"
+
+    def test_no_step_needs_the_host(self):
+        steps = []
+
+        def strict(step):
+            def checked():
+                with WithoutTheHost():
+                    steps.append(step())
+                return steps[-1]
+
+            return checked
+
+        with mock.patch.object(backend_for(self.device), "repeated", strict):
+            for settings in Settings(), SHORT:
+                Template(arch(0, 1000), settings, device=self.device).register_all(
+                    [arch(1, 900), arch(2, 1100)]
+                )
+        assert len(steps) >= 84 + 25
 
 
 @unittest.skipUnless(torch.cuda.is_available(), "there is no GPU")

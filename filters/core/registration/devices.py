@@ -1,7 +1,9 @@
 """Choosing a back end. Torch is imported only if it is asked for, or would pay."""
 
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
+from subprocess import SubprocessError
 
 from shapefilters.core.compute import thread_count
 from shapefilters.core.errors import BadInput
@@ -33,7 +35,10 @@ def backend_for(device: str) -> Backend:
         return Cpu()
     from shapefilters.core.registration.gpu.tensors import Torch
 
-    return Torch(device)
+    try:
+        return Torch(device)
+    except (RuntimeError, OSError, SubprocessError) as error:  # It is busy, or Triton has no C compiler.
+        raise BadInput(f"The device {device!r} could not be started ({error}). Use 'cpu'.") from None
 
 
 def _has_gpu() -> bool:
@@ -41,7 +46,9 @@ def _has_gpu() -> bool:
         return False
     from shapefilters.core.registration.gpu.running import has_room
 
-    return has_room()
+    with suppress(BadInput):
+        return has_room() and bool(backend_for("cuda"))
+    return False
 
 
 def chosen_device(device: str, seconds: float, fits: int) -> str:

@@ -33,6 +33,18 @@ def test_auto_takes_the_cpu_where_there_is_no_gpu(monkeypatch):
     assert devices.chosen_device("auto", 1e6, 1000) == "cpu"
 
 
+def test_auto_passes_over_a_gpu_that_does_not_start(monkeypatch):
+    def broken(name):
+        raise RuntimeError("Failed to find C compiler")
+
+    monkeypatch.setattr("shapefilters.core.registration.gpu.running.has_room", lambda: True)
+    monkeypatch.setattr("shapefilters.core.registration.gpu.tensors.Torch", broken)
+    monkeypatch.setattr(devices, "backend_for", devices.backend_for.__wrapped__)
+    assert devices.chosen_device("auto", 1e6, 1000) == "cpu"
+    with pytest.raises(BadInput, match=r"'cuda' could not be started.*C compiler"):
+        devices.backend_for("cuda")
+
+
 def test_without_torch_a_device_asks_for_the_extra(monkeypatch):
     monkeypatch.setattr(devices, "find_spec", lambda name: None)
     assert devices.chosen_device("auto", 1e6, 1000) == "cpu"

@@ -58,8 +58,6 @@ class Runner:
         self._turn = threading.Lock()  # A batch is sized to the whole of the free memory.
         self._graph: Any = None
         self._stream = torch.cuda.Stream(self.device) if self.device.type == "cuda" else None
-        # Torch loads its linear algebra at the first call, and fails if two threads make that call together.
-        torch.linalg.cholesky_ex(torch.ones(1, 1, device=self.device))
 
     def batch_size(self, vertex_count: int) -> int:
         return min(max(_HOST_VERTICES // max(vertex_count, 1), 1), _MOST_CASES)
