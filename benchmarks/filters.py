@@ -3,7 +3,7 @@
 Python is a warm call on a pymeshlab.MeshSet. `apply` and `run` are whole commands, from start-up to report;
 a script also holds the steps that its filter needs first. Each cell has seconds at both sizes, and peak GB at
 the larger. Growth is that of Python's time, with ten times the vertices and with ten times the cases.
-It takes about ten minutes.
+It takes about twelve minutes on two cores.
 """
 
 import argparse
@@ -109,7 +109,7 @@ def as_command(way, name, scene, folder, files):
             way, *arguments, *files, "-o", "out", *(["--metadata", scene.table] * bool(scene.table))
         )
     if cost.status > 1 or any(case["status"] == "failed" for case in cases(folder / "out").values()):
-        raise RuntimeError(f"{name} failed on its scene in `shapefilters {way}`.")
+        raise RuntimeError(f"A case failed in `shapefilters {way}`.")
     return cost
 
 
@@ -184,8 +184,16 @@ def main():
     print("|---" * 8 + "|", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
         root = (options.inputs or Path(scratch)).absolute()
-        missed = [name for name in names if measure(root, name, not options.python)]
-    print(f"\n{len(names) - len(missed)} of {len(names)} filters meet their goals.")
+        met, failed = 0, []
+        for name in names:
+            try:
+                met += not measure(root, name, not options.python)
+            except Exception as error:  # The others are still worth their time.
+                failed.append(name)
+                print(f"| {name} | FAILED: {error!r} |", flush=True)
+    print(f"\n{met} of {len(names)} filters meet their goals.")
+    if failed:
+        sys.exit(f"These failed on their scenes: {', '.join(failed)}.")
 
 
 if __name__ == "__main__":

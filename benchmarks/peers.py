@@ -69,6 +69,15 @@ def igl_distances(doc):
         trees[a].squared_distance(*meshes[a], meshes[b][0])
 
 
+def small_gicp_and_igl(doc):
+    """The filter also gives the distance that is left, which is most of its time."""
+    from benchmarks.icp import with_small_gicp
+
+    (source, _), (target, _) = _arrays(doc)
+    doc[0] = doc[0].with_mesh(doc[0].mesh.transformed(with_small_gicp(1.0, source, target)))
+    igl_distances(doc)
+
+
 def vtk_procrustes(doc):
     import pyvista
     from vtkmodules.vtkFiltersHybrid import vtkProcrustesAlignmentFilter
@@ -99,12 +108,13 @@ def meshlab_save(ms):
     ms.save_current_mesh("saved.ply")
 
 
-# Rigid ICP, registration and the vessel filters need a start, data or an environment for their peers,
-# so `icp`, `registration` and `homogenising` compare those.
+# The peers of registration and of the vessel filters need the public scans or an environment of their own,
+# so `registration` and `homogenising` compare those.
 PEERS = {
     "compute_coord_by_staircase_smoothing": (vtk_windowed_sinc, meshlab_taubin),
     "compute_matrix_by_affine_icp": (trimesh_icp,),
     "compute_matrix_by_generalised_procrustes": (vtk_procrustes,),
+    "compute_matrix_by_symmetric_icp": (small_gicp_and_igl,),
     "compute_scalar_by_signed_distance": (igl_signed_distance, meshlab_distance),
     "generate_shape_model": (sklearn_pca,),
     "get_model_quality": (sklearn_refits,),

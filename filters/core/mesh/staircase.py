@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebfit, chebpts1
+from numpy.typing import NDArray
 
 from shapefilters.core.arrays import Floats, Indices, dots
 from shapefilters.core.compute import in_slices, kernel
@@ -16,7 +17,7 @@ _STAIRCASE_SHARE = 0.06  # Of edges that are hollow creases. Smooth anatomy has 
 _COARSE = 0.5  # Edges longer than this share of the mean tube radius draw the shape itself, not steps on it.
 _CUTOFF = 0.14  # The Laplacian's eigenvalue for a wave of about eight edges.
 _DEGREE = 64
-_BLOCK, _WORTH_A_THREAD = 4096, 25_000  # In vertices.
+_BLOCK, _WORTH_A_THREAD = 1024, 25_000  # In vertices.
 
 
 def is_staircase(mesh: Mesh) -> bool:
@@ -34,13 +35,19 @@ def is_staircase(mesh: Mesh) -> bool:
 
 @kernel
 def _next_term(
-    starts: Indices, others: Indices, now: Floats, before: Floats, factor: float, weight: float, total: Floats
+    starts: Indices,
+    others: NDArray[np.uint32],
+    now: Floats,
+    before: Floats,
+    factor: float,
+    weight: float,
+    total: Floats,
 ) -> None:
     """Chebyshev's recurrence: turn `before` into factor · (the neighbours' mean of `now`) − before."""
     for i in range(len(before)):
         x = y = z = 0.0
         for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
-            j = np.uint64(others[k])
+            j = others[k]
             x += now[j, 0]
             if now.shape[1] == 3:
                 y, z = y + now[j, 1], z + now[j, 2]
@@ -60,7 +67,8 @@ def _low_pass(neighbours: Groups, values: Floats) -> Floats:
     nodes = chebpts1(_DEGREE + 1)
     weights = chebfit(nodes, np.exp(-(((1 - nodes) / _CUTOFF) ** 4)), _DEGREE)
     weights = weights / weights.sum()
-    terms, total, (starts, others) = [values.copy(), np.zeros(values.shape)], weights[0] * values, neighbours
+    starts, others = neighbours.starts, neighbours.members.astype(np.uint32)  # Memory's speed is the limit.
+    terms, total = [values.copy(), np.zeros(values.shape)], weights[0] * values
 
     def advance(degree: int, rows: slice) -> None:
         now, before, factor = terms[1 - degree % 2], terms[degree % 2], min(float(degree), 2.0)

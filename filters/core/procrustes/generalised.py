@@ -51,10 +51,8 @@ def superimpose(
     seen = np.ones((1, points), bool) if observed is None else observed
     known = seen.any(axis=0)
     votes = (seen | ~known).astype(float)  # A point that nobody observed still needs a place in the mean.
-    shares, voters = (
-        seen / seen.sum(axis=1, keepdims=True),
-        np.broadcast_to(votes, (count, points)).sum(axis=0),
-    )
+    voters = np.broadcast_to(votes, (count, points)).sum(axis=0)
+    shares = seen / seen.sum(axis=1, keepdims=True)
 
     # As rows of centred coordinates, all shapes are fitted by one matrix product, and averaged by another.
     rows = np.array(np.swapaxes(shapes, 1, 2), float, order="C")
