@@ -7,7 +7,7 @@ import numpy as np
 
 from shapefilters.core.arrays import lengths
 from shapefilters.core.errors import BadInput
-from shapefilters.core.landmarks import carried, present, procrustes_distances
+from shapefilters.core.landmarks import carried, misplaced, present, procrustes_distances
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.procrustes.generalised import superimpose
 from shapefilters.core.procrustes.metric import metric_matrix
@@ -31,15 +31,16 @@ def compute_landmarks_by_correspondence(doc: Document, *, sourcemesh: MeshId | A
     """Carry landmarks from the specimens that have them to all others, through corresponding vertices.
 
     The visible layers must share their faces. A landmark that a specimen already has stays as it is, and
-    shows how well the carrying works.
+    shows how well the carrying works. One that lies far from most others of its name, as after a swap, is
+    named, and is not carried.
 
     Args:
         sourcemesh: The layer to carry from. Auto takes the mean over all that have landmarks.
 
     Returns:
         `landmark_sources`, their number, and `landmark_transfer_error`: the mean distance between a
-        carried landmark and the specimen's own, in the files' unit. Each case has its own too, and the
-        number of `landmarks_carried`.
+        carried landmark and the specimen's own, in the files' unit. Each case has its own too, the
+        number of `landmarks_carried`, and any `landmarks_misplaced`. `notes` lists those too.
     """
     sources = marked(doc) if sourcemesh == "auto" else {sourcemesh: doc[sourcemesh]}
     if not sources:
@@ -59,7 +60,13 @@ def compute_landmarks_by_correspondence(doc: Document, *, sourcemesh: MeshId | A
             sources.values(),
         )
     )
-    misses = []
+    first = next(iter(layers.values())).mesh
+    wrong, notes, misses = misplaced(guesses[:, 0], Mesh(first.vertices, first.faces).radius), [], []
+    for source, landmarks, own_wrong in zip(sources.values(), sets, wrong, strict=True):
+        if names := ", ".join(np.array(landmarks.names)[own_wrong]):
+            doc.note(source, landmarks_misplaced=names)
+            notes.append(f"These landmarks of '{source.case}' lie elsewhere than the others' do: {names}.")
+    guesses[np.broadcast_to(wrong[:, None], guesses.shape[:3])] = np.nan
     for place, (mesh_id, layer) in enumerate(layers.items()):
         others = guesses[[i != mesh_id for i in sources], place]
         own = np.full(guesses.shape[2:], np.nan) if layer.landmarks is None else layer.landmarks
@@ -74,7 +81,7 @@ def compute_landmarks_by_correspondence(doc: Document, *, sourcemesh: MeshId | A
             doc[mesh_id] = with_landmarks(layer, points, sets[0].labels)
         doc.note(layer, landmarks_carried=int(filled.sum()))
     error = {"landmark_transfer_error": float(np.concatenate(misses).mean())} if misses else {}
-    return {"landmark_sources": len(sources), **error}
+    return {"landmark_sources": len(sources), **error, "notes": notes}
 
 
 @register(

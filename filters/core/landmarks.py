@@ -11,6 +11,7 @@ from shapefilters.core.search import Tree
 
 # In RMS radii. Decimation leaves a landmark up to 0.025 from its surface, and half of them within 0.005.
 _OFF, _TYPICAL = 0.05, 0.02
+_ELSEWHERE = 0.25  # Carried to one skull, a landmark lies up to 0.21 from its namesakes, and mostly 0.02.
 _FACTORS = (10, 1000, 100, 25.4)  # Between millimetres and centimetres, metres or inches.
 _SIGNS = {
     "": (1, 1, 1),
@@ -81,6 +82,13 @@ def carried(points: Points, source: Mesh, targets: Sequence[Points]) -> Floats:
     nearest = Tree(source).nearest(points[there])
     found[:, there] = [nearest.interpolate(vertices) for vertices in targets]
     return found
+
+
+def misplaced(sets: Floats, radius: float) -> Mask:
+    """Of (N, k, 3) sets on one surface, the landmarks that lie far from most others of their name."""
+    others = np.maximum(present(sets).sum(axis=0) - 1, 0)
+    reach = _ELSEWHERE * radius * np.where(others > 1, 1, 2)  # Just two may err in opposite directions.
+    return 2 * np.array([(lengths(sets - own) > reach).sum(axis=0) for own in sets]) > others
 
 
 def procrustes_distances(shapes: Floats) -> Floats:

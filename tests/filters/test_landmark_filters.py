@@ -102,6 +102,19 @@ def test_the_transfer_error_is_the_miss_of_the_carried_landmarks(tmp_path):
         compute_landmarks_by_correspondence(document(MESHES), sourcemesh=0)
 
 
+def test_a_swapped_pair_is_named_and_not_carried(tmp_path):
+    doc, _ = loaded(tmp_path, [PICKED[0], PICKED[1][[5, 1, 2, 3, 4, 0, 6, 7]], PICKED[2]])
+    (note,) = compute_landmarks_by_correspondence(doc)["notes"]
+    assert "'s1'" in note and doc.findings["s1"].figures["landmarks_misplaced"] == "a, f"
+    np.testing.assert_allclose(doc[3].landmarks, PICKED[3], atol=1e-9)
+
+
+def test_of_two_specimens_that_disagree_neither_is_believed(tmp_path):
+    doc, _ = loaded(tmp_path, [PICKED[0], PICKED[1][[5, 1, 2, 3, 4, 0, 6, 7]]])
+    assert len(compute_landmarks_by_correspondence(doc)["notes"]) == 2
+    assert np.flatnonzero(np.isnan(doc[3].landmarks[:, 0])).tolist() == [0, 5]
+
+
 def test_the_comparison_gives_the_papers_four_distances(tmp_path):
     base = blob(3)
     meshes = [base.with_vertices(base.vertices * [1 + 0.02 * k, 1, 1 + 0.01 * k * k]) for k in range(4)]
