@@ -26,6 +26,7 @@ class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
         self.work = self.path / _OURS / "work"
+        self.earlier = self.path / _OURS / "earlier"  # The results that were there, until a run finishes.
         self._ledger = self.path / _OURS / "written.jsonl"
 
     def _written(self) -> set[Path]:
@@ -50,7 +51,7 @@ class OutputFolder:
 
     @contextmanager
     def claimed(self, inputs: Iterable[Path]) -> Iterator[None]:
-        """Hold the folder for one run, cleared of the last run's results."""
+        """Hold the folder for one run. The results of the last that finished are set aside."""
         self._make()
         try:
             lock = FileLock(self.work.parent / "lock").acquire(timeout=0)
@@ -60,9 +61,16 @@ class OutputFolder:
             ) from None
         with lock:
             written = self._written()
-            for path in written & {path.resolve() for path in inputs}:
-                raise BadInput(f"{path} is an input, and this run would replace it. Name another folder.")
+            for path in map(Path.resolve, inputs):
+                if path in written or path.is_relative_to(self.earlier):
+                    raise BadInput(f"{path} is an input, and this run would replace it. Name another folder.")
+            finished = not self.earlier.exists()
+            self.earlier.mkdir(exist_ok=True)
             for path in written:
+                if finished and path.exists():
+                    aside = self.earlier / os.path.relpath(path, self.path)
+                    aside.parent.mkdir(parents=True, exist_ok=True)
+                    path.replace(aside)
                 path.unlink(missing_ok=True)
                 if path.parent != self.path:
                     with suppress(OSError):
@@ -96,7 +104,8 @@ class OutputFolder:
         finally:
             shutil.rmtree(made)
 
-    def forget_work(self, *, keep: Iterable[str]) -> None:
-        """Remove the stored tasks that the next run of the same command would not use."""
+    def finish(self, *, keep: Iterable[str]) -> None:
+        """Remove the earlier results, and the stored tasks that the same command would not use again."""
+        shutil.rmtree(self.earlier)
         for name in {entry.name for entry in self.work.iterdir()} - set(keep):
             shutil.rmtree(self.work / name)

@@ -114,5 +114,6 @@ def run(
             write_records(doc.folder, rows, record)
         with folder.staging() as made:
             write_report(made, cohort, rows, record)
-        folder.forget_work(keep=cohort.keys)
+        if not error and any(case.active for case in cohort.cases):
+            folder.finish(keep=cohort.keys)
     return Summary(rows, record["notes"], error, cohort)

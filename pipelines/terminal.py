@@ -11,6 +11,7 @@ from rich.console import Console
 
 from shapefilters.core.compute import on_first_compilation
 from shapefilters.pipelines.cohort import Progress
+from shapefilters.pipelines.folder import files_under
 from shapefilters.pipelines.runner import Summary
 
 
@@ -52,4 +53,9 @@ def print_summary(summary: Summary, out: Path) -> None:
     tally = ", ".join(f"{counts[status]} {status}" for status in ("ok", "review", "failed") if counts[status])
     for line in filter(None, [*lines, *summary.notes, summary.error]):
         print(line, file=sys.stderr)
-    print(f"{tally}. The results are in {out}.")
+    if not summary.error:
+        print(f"{tally}. The results are in {out}.")
+    else:
+        print(f"The run did not finish. Until then: {tally}. What it made is in {out}.")
+    if files_under(earlier := summary.cohort.folder.earlier):
+        print(f"The results that were there before are kept in {earlier}.")

@@ -144,6 +144,17 @@ def test_a_run_keeps_every_file_that_is_not_its_own(tmp_path, scans):
     assert (out / "s2.ply").read_text() == "mine"
 
 
+def test_runs_that_stop_keep_the_results_of_the_last_that_finished(tmp_path, scans):
+    out, steps = tmp_path / "out", script(tmp_path / "p.mlx", *MODEL_STEPS)
+    command("run", steps, scans, "-o", out)
+    model, earlier = (out / "model.h5").read_bytes(), out / ".shapefilters/earlier"
+    for _ in range(2):
+        done = command("run", steps, scans / "s0.ply", "-o", out)
+        assert "did not finish" in done.stdout and str(earlier) in done.stdout
+        assert (earlier / "model.h5").read_bytes() == model and not (out / "model.h5").exists()
+    assert "earlier" not in command("run", steps, scans, "-o", out).stdout and not earlier.exists()
+
+
 def test_names_outside_ascii_work_in_the_c_locale(tmp_path):
     write_mesh(tmp_path / "in" / "Crâne 大动脉.PLY", blob(2))
     done = command(
