@@ -8,9 +8,17 @@ from shapefilters.core.arrays import Floats, Mask
 from shapefilters.core.colors import sequential
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
+from shapefilters.core.procrustes.generalised import spread
 from shapefilters.core.transform import transform
 from shapefilters.document import Document, Layer, MeshId
 from shapefilters.io.models import Study, read_model
+
+
+@dataclass(frozen=True)
+class Size:
+    """Side data: a layer's RMS radius in the world, before a filter removed its size."""
+
+    radius: float
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,12 @@ class Corresponded:
     @property
     def names(self) -> list[str]:
         return [layer.case for layer in self.layers.values()]
+
+    @property
+    def sizes(self) -> list[Size]:
+        """Each shape's size, or the one that it had."""
+        shapes = zip(self.layers.values(), self.shapes, strict=True)
+        return [layer.find(Size) or Size(spread(shape)) for layer, shape in shapes]
 
     @property
     def mean(self) -> Mesh:

@@ -12,6 +12,7 @@ from shapefilters.core.gpsa.newcomer import Host
 from shapefilters.core.gpsa.specimen import is_reflection
 from shapefilters.core.gpsa.update import device_for
 from shapefilters.core.transform import transform
+from shapefilters.corresponded import Size
 from shapefilters.document import Document, Layer, MeshId
 from shapefilters.parameters import Auto, Method
 from shapefilters.picked import LandmarkLabels
@@ -40,7 +41,8 @@ def _fitted(
             doc.doubt(layer, reason)
         matrix = guest.matrix @ to_standard
         doc.note(layer, size=specimen.size, mirrored=is_reflection(matrix))
-        fit = PrototypeFit(key, transform(np.linalg.inv(to_standard), guest.vertices), guest.observed, resize)
+        vertices = transform(np.linalg.inv(to_standard), guest.vertices)
+        fit = PrototypeFit(key, vertices, guest.observed, resize, specimen.size)
         return replace(layer, matrix=matrix).with_side(fit)
 
     batched = host.rule.batched(fitted, max(len(layer.mesh.vertices) for layer in layers.values()))
@@ -108,7 +110,7 @@ def generate_gpsa_corresponded_meshes(
             name=f"{layer.name} corresponded",
             matrix=matrix,
             scalars=scalars,
-            side=side,
+            side=side | {Size: Size(fit.size)},
         )
         doc[mesh_id] = replace(layer, visible=False)
         ids.append(doc.add(new))

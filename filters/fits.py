@@ -89,13 +89,17 @@ def settings_for(method: str, published: dict[str, Any]) -> Settings | Published
     )
 
 
+def world_ends(layer: Layer) -> NamedEnds | None:
+    """A layer's named ends, in world coordinates."""
+    ends = layer.find(NamedEnds)
+    return replace(ends, centres=transform(layer.matrix, ends.centres)) if ends else None
+
+
 def _prepared(layer: Layer, make: Callable[[Mesh, NamedEnds | None], T]) -> T:
     """Something made of a layer's mesh and ends in world coordinates. An error names the layer."""
-    if ends := layer.find(NamedEnds):
-        ends = replace(ends, centres=transform(layer.matrix, ends.centres))
     try:
         # A mesh of its own, so that measures of it do not pile up on the layers of a large cohort.
-        return make(Mesh(transform(layer.matrix, layer.mesh.vertices), layer.mesh.faces), ends)
+        return make(Mesh(transform(layer.matrix, layer.mesh.vertices), layer.mesh.faces), world_ends(layer))
     except BadInput as error:
         raise type(error)(f"'{layer.name}': {error}") from None
 

@@ -147,9 +147,8 @@ def generate_gpsa_prototype(
     key = fingerprint(result.prototype, method)
     for i, (mesh_id, layer) in enumerate(layers.items()):
         to_standard = specimens[i].standardising @ layer.matrix
-        fit = PrototypeFit(
-            key, transform(np.linalg.inv(to_standard), result.vertices[i]), result.observed[i], removesize
-        )
+        vertices = transform(np.linalg.inv(to_standard), result.vertices[i])
+        fit = PrototypeFit(key, vertices, result.observed[i], removesize, specimens[i].size)
         doc[mesh_id] = replace(layer, matrix=result.matrices[i] @ to_standard).with_side(fit)
         doc.note(layer, size=specimens[i].size, mirrored=is_reflection(doc[mesh_id].matrix), psm=psm[i])
         for reason in found.doubts[i]:

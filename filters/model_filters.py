@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from shapefilters.core.errors import BadInput
-from shapefilters.core.mesh.ends import NamedEnds
 from shapefilters.core.procrustes.generalised import spread, superimpose
 from shapefilters.core.statistics.association import vertex_variances
 from shapefilters.core.statistics.pca import fit_model
 from shapefilters.core.transform import scale_of, transform
 from shapefilters.corresponded import Corresponded, painted, study_in
 from shapefilters.document import Document, Layer, MeshId
+from shapefilters.fits import world_ends
 from shapefilters.io.models import Study, read_model, write_model
 from shapefilters.io.tables import write_table
 from shapefilters.parameters import InputFile, OutputFile
@@ -38,10 +38,10 @@ def compute_matrix_by_generalised_procrustes(doc: Document, *, scaling: bool = F
     """
     cohort = Corresponded.of(doc)
     fit = superimpose(cohort.shapes, observed=cohort.observed, scaling=scaling)
-    for (mesh_id, layer), shape, matrix in zip(
-        cohort.layers.items(), cohort.shapes, fit.matrices, strict=True
+    for (mesh_id, layer), shape, matrix, size in zip(
+        cohort.layers.items(), cohort.shapes, fit.matrices, cohort.sizes, strict=True
     ):
-        doc[mesh_id] = layer.moved(matrix)
+        doc[mesh_id] = layer.moved(matrix).with_side(size) if scaling else layer.moved(matrix)
         doc.note(layer, procrustes_distance=spread(transform(matrix, shape) - fit.mean))
     return {"rounds": fit.rounds}
 
@@ -52,8 +52,7 @@ def _with_recipe(study: Study, doc: Document) -> Study:
     for last in reversed(range(len(steps))):
         ids = [value for value in steps[last].values.values() if isinstance(value, MeshId)]
         if steps[last].cohort and ids and not (template := doc[ids[0]]).case:
-            if ends := template.find(NamedEnds):
-                ends = replace(ends, centres=transform(template.matrix, ends.centres))
+            ends = world_ends(template)
             # The paths of a user's files are no business of those who get the model.
             recipe = [
                 {

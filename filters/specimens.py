@@ -24,6 +24,7 @@ class PrototypeFit:
     vertices: Points
     observed: Mask
     resized: bool  # Whether the analysis removed size.
+    size: float  # The specimen's, before that.
 
 
 def fingerprint(prototype: Mesh, method: str) -> str:

@@ -47,6 +47,7 @@ def set_case_metadata(doc: Document, *, table: InputFile = InputFile("")) -> Res
 class _Tester:
     doc: Document
     cohort: Corresponded
+    known: Variables
     adjusting: list[Variable]
     permutations: int
     seed: int
@@ -88,7 +89,7 @@ class _Tester:
     def _excluded(self, variable: Variable) -> str:
         """How many of a run's cases did not reach the test, by group."""
         cells = [
-            row.get(variable.name, "")
+            self.known.renamed(row).get(variable.name, "")
             for name, row in self.doc.metadata.items()
             if name not in self.cohort.names
         ]
@@ -167,7 +168,7 @@ def generate_shape_association_maps(
     everything = key_of(groups) == key_of(covariates) == "auto"
     forced = {key_of(name): True for name in _listed(groups)}
     adjusting = [known.get(name, as_groups=forced.get(key_of(name))) for name in _listed(adjust)]
-    tester = _Tester(doc, cohort, adjusting, permutations, seed)
+    tester = _Tester(doc, cohort, known, adjusting, permutations, seed)
     rows, main, ids, untested = [], [], [], []
     for name, as_groups in [(name, None) for name in known.columns] if everything else asked:
         try:

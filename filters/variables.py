@@ -1,13 +1,13 @@
 """Groups and covariates of a cohort, from the user's table and from the figures of earlier steps."""
 
 import numbers
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from shapefilters.core.arrays import Floats
 from shapefilters.core.errors import BadInput
-from shapefilters.core.procrustes.generalised import spread
 from shapefilters.core.statistics.association import indicators
 from shapefilters.corresponded import Corresponded
 from shapefilters.document import Document
@@ -42,21 +42,31 @@ class Variables:
     """All that is known about the cases of a cohort, by name."""
 
     def __init__(self, doc: Document, cohort: Corresponded) -> None:
-        rows = [layer.metadata for layer in cohort.layers.values()]
-        self.cells = {key: [row.get(key, "") for row in rows] for row in rows for key in row}
         figures = [doc.earlier[name].figures if name in doc.earlier else {} for name in cohort.names]
         names = {key for row in figures for key, value in row.items() if isinstance(value, numbers.Real)}
         self.figures = {key: np.array([row.get(key, np.nan) for row in figures], float) for key in names}
-        self.figures.setdefault("size", np.array([spread(shape) for shape in cohort.shapes]))
+        self.figures.setdefault("size", np.array([size.radius for size in cohort.sizes]))
+        rows = [self.renamed(layer.metadata) for layer in cohort.layers.values()]
+        self.cells = {key: [row.get(key, "") for row in rows] for row in rows for key in row}
+
+    def renamed(self, row: Mapping[str, str]) -> dict[str, str]:
+        """A row of the table. As in `cases.csv`, a column with the name of a figure gets a prefix."""
+        return {f"table_{key}" if key in self.figures else key: cell for key, cell in row.items()}
 
     @property
     def columns(self) -> list[str]:
         """The user's columns that describe the cases."""
-        return [key for key in self.cells if key not in _INSTRUCTIONS]
+        return [key for key in self.cells if key.removeprefix("table_") not in _INSTRUCTIONS]
 
     def get(self, name: str, *, as_groups: bool | None = None) -> Variable:
         """A column or figure. Unless told, it is a covariate if it holds numbers and is not called group."""
-        if (key := key_of(name)) not in self.cells:
+        key = key_of(name)
+        if key in self.figures and f"table_{key}" in self.cells:
+            raise BadInput(
+                f"'{key}' is both a figure of the run and a column of the table. Write 'table_{key}' for "
+                "the column, or rename the column to use the figure."
+            )
+        if key not in self.cells:
             if key in self.figures and not as_groups:
                 return Variable(key, self.figures[key])
             known = [*self.cells, *self.figures]

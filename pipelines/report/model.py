@@ -79,7 +79,8 @@ def _groups(cohort: Cohort, names: tuple[str, ...]) -> Variable:
     columns = {
         key: [rows.get(name, {}).get(key, "") for name in names] for row in rows.values() for key in row
     }
-    tested = [test["variable"] for test in cohort.results.get("tests", ()) if test["test"] == "groups"]
+    tests = [test["variable"] for test in cohort.results.get("tests", ()) if test["test"] == "groups"]
+    tested = [key for key in columns if key in tests or f"table_{key}" in tests]
     for key in sorted(columns, key=lambda key: (key not in tested, "group" not in key)):
         try:
             named = key in tested or "group" in key or as_numbers(columns[key]) is None

@@ -80,6 +80,32 @@ def asked(tmp_path, **values):
     return ms, shapefilters.generate_shape_association_maps(ms, permutations=999, **values)
 
 
+def test_size_is_the_one_before_scaling():
+    factors = np.linspace(0.3, 3, 12)
+    shapes = [k * shape * [1, 1, 1 + 0.2 * k] for k, shape in zip(factors, SHAPES, strict=False)]
+    ms = meshset(**{f"s{i}": Mesh(shape, FACES) for i, shape in enumerate(shapes)})
+    for _ in range(2):
+        shapefilters.compute_matrix_by_generalised_procrustes(ms, scaling=True)
+    (test,) = shapefilters.generate_shape_association_maps(ms, covariates="size", permutations=99)["tests"]
+    sizes = [np.sqrt(shape.var(axis=0).sum()) for shape in shapes]
+    scaled = np.array([world(ms, i).vertices.ravel() for i in range(12)])
+    unexplained = np.polyfit(sizes, scaled, 1, full=True)[1].sum()
+    assert test["r_squared"] == pytest.approx(1 - unexplained / scaled.var(axis=0).sum() / 12, abs=1e-4)
+
+
+def test_a_column_with_a_figures_name_is_told_from_it(tmp_path):
+    ms, _ = modelled()
+    (tmp_path / "t.csv").write_text("\n".join(["name,Size", *(f"s{i},{i % 7}" for i in range(20))]))
+    shapefilters.set_case_metadata(ms, table=tmp_path / "t.csv")
+    with pytest.raises(shapefilters.BadInput, match="'table_size' for the column"):
+        shapefilters.generate_shape_association_maps(ms, covariates="size")
+    for asked_for in "auto", "table_size":
+        (test,) = shapefilters.generate_shape_association_maps(ms, covariates=asked_for, permutations=19)[
+            "tests"
+        ]
+        assert test["variable"] == "table_size"
+
+
 def test_every_usable_column_is_tested_and_the_rest_are_named(tmp_path):
     ms, result = asked(tmp_path)
     stage, *pairs, age = result["tests"]
