@@ -74,4 +74,4 @@ class PublishedSettings:
 
     def cpu_seconds(self, vertex_count: int) -> float:
         """About how long the steps of one fit take on one core."""
-        return 2.5e-7 * sum(scale.iterations * min(scale.vertices, vertex_count) for scale in self.scales)
+        return 4e-7 * sum(scale.iterations * min(scale.vertices, vertex_count) for scale in self.scales)
