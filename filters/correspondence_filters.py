@@ -15,7 +15,6 @@ from shapefilters.core.transform import transform
 from shapefilters.corresponded import Size
 from shapefilters.document import Document, Layer, MeshId
 from shapefilters.parameters import Auto, Method
-from shapefilters.picked import LandmarkLabels
 from shapefilters.registry import Result, register
 from shapefilters.specimens import PrototypeFit, fingerprint, specimens_of
 
@@ -101,16 +100,13 @@ def generate_gpsa_corresponded_meshes(
             # The fit spans the specimen's holes, so its size is not altered by them.
             factor = prototype.radius / mesh.transformed(matrix).radius if resize else 1.0
             matrix = onto(prototype, fit.vertices, fit.observed, resizing(factor) @ matrix)
-        side: dict[type, object] = {
-            kind: value for kind, value in layer.side.items() if kind is LandmarkLabels
-        }
         scalars = {"observed": fit.observed.astype(float)}
         new = replace(
             layer.with_mesh(mesh),
             name=f"{layer.name} corresponded",
             matrix=matrix,
             scalars=scalars,
-            side=side | {Size: Size(fit.size)},
+            side={Size: Size(fit.size)},
         )
         doc[mesh_id] = replace(layer, visible=False)
         ids.append(doc.add(new))

@@ -43,6 +43,7 @@ class Layer:
     edges: Indices | None = None  # (e, 2), in a polyline.
     selection: Mask | None = None  # Per vertex; None if nothing is selected.
     landmarks: Points | None = None  # Picked points, in its own coordinates; NaN where one is missing.
+    landmark_labels: tuple[str, ...] = ()
     colors: NDArray[np.uint8] | None = None  # (n, 4) RGBA.
     scalars: Mapping[str, Floats] = field(default_factory=dict)  # Per vertex; the first is MeshLab's quality.
     # Results kept for later filters, by type, in the layer's own coordinates. They are dropped when

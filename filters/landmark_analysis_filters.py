@@ -1,5 +1,6 @@
 """Filters that set landmarks against surfaces. A cohort without any passes them unchanged."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 
@@ -17,7 +18,7 @@ from shapefilters.document import Document, MeshId
 from shapefilters.io.landmarks.record import same_count
 from shapefilters.io.tables import write_table
 from shapefilters.parameters import Auto, Method, OutputFile
-from shapefilters.picked import landmarks_of, marked, with_landmarks
+from shapefilters.picked import landmarks_of, marked
 from shapefilters.registry import Result, register
 
 
@@ -78,7 +79,7 @@ def compute_landmarks_by_correspondence(doc: Document, *, sourcemesh: MeshId | A
             points[filled] = carried(
                 np.nanmean(others[:, filled], axis=0), layer.mesh, [layer.mesh.vertices]
             )[0]
-            doc[mesh_id] = with_landmarks(layer, points, sets[0].labels)
+            doc[mesh_id] = replace(layer, landmarks=points, landmark_labels=sets[0].labels)
         doc.note(layer, landmarks_carried=int(filled.sum()))
     error = {"landmark_transfer_error": float(np.concatenate(misses).mean())} if misses else {}
     return {"landmark_sources": len(sources), **error, "notes": notes}

@@ -10,28 +10,11 @@ from shapefilters.core.mesh import Mesh
 from shapefilters.document import Document, Layer
 from shapefilters.io.landmarks import Landmarks, landmarks_by_case, write_landmarks
 from shapefilters.io.landmarks.files import ONE_SPECIMEN
-from shapefilters.io.landmarks.record import same_count
+from shapefilters.io.landmarks.record import in_one_order, same_count
 from shapefilters.io.text import file_name_for
 from shapefilters.parameters import InputFile, OutputFile
-from shapefilters.picked import landmarks_of, marked, with_landmarks
+from shapefilters.picked import landmarks_of, marked
 from shapefilters.registry import Result, register
-
-
-def _in_one_order(sets: dict[str, Landmarks]) -> dict[str, Landmarks]:
-    """Where files hold the same labels in different orders, or leave some out, the labels decide."""
-    full = max(sets.values(), key=lambda landmarks: len(landmarks.labels)).labels
-    if not full or not all(
-        len(set(s.labels)) == len(s.points) and set(s.labels) <= set(full) for s in sets.values()
-    ):
-        return sets
-    if any(len(s.labels) < len(full) for s in sets.values()) and all(label[-1:].isdigit() for label in full):
-        return sets  # A program's own numbering closes up over a point that was left out.
-    ordered = {}
-    for case, landmarks in sets.items():
-        points = np.full((len(full), 3), np.nan)
-        points[[full.index(label) for label in landmarks.labels]] = landmarks.points
-        ordered[case] = replace(landmarks, points=points, labels=full)
-    return ordered
 
 
 def _likely_cause(ground: Ground, repair: Repair | None, sets: dict[str, Landmarks]) -> str:
@@ -60,7 +43,7 @@ def _checked(doc: Document, layer: Layer, sets: dict[str, Landmarks], correct: b
         )
     count, largest = int(present(points).sum()), float(np.nanmax(ground.gaps(points)))
     doc.note(layer, landmarks=count, landmark_gap=largest, landmark_problem=" ".join(problems))
-    return with_landmarks(layer, points, own.labels)
+    return replace(layer, landmarks=points, landmark_labels=own.labels)
 
 
 @register("Load Landmarks", cohort=True)
@@ -86,7 +69,7 @@ def load_case_landmarks(
     sets = landmarks_by_case(landmarks, names) if landmarks else {}
     sets = {case: found for case, found in sets.items() if present(found.points).any()}
     if sets:
-        sets = _in_one_order(sets)
+        sets = dict(zip(sets, in_one_order(list(sets.values())), strict=True))
         same_count(list(sets.values()))
     ids = [i for i, layer in layers.items() if layer.case in sets]
     for mesh_id, layer in zip(

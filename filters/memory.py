@@ -5,11 +5,15 @@ PyMeshLab's adapter and the plugin's worker each keep one `Memory` for a set of 
 
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from shapefilters.core.arrays import Points
+from shapefilters.core.errors import BadInput
+from shapefilters.core.landmarks import Ground, present
 from shapefilters.core.mesh import Mesh
 from shapefilters.document import Document, Findings, Layer, MeshId
 from shapefilters.io.meshes import mesh_stem
@@ -19,6 +23,19 @@ _NO_MESH = Mesh(np.empty((0, 3)))
 
 def _checksum(mesh: Mesh) -> int:
     return zlib.crc32(mesh.faces.data, zlib.crc32(mesh.vertices.data))
+
+
+def rests_on_geometry(layer: Layer) -> bool:
+    """Whether a layer holds anything that a change of its vertices may outdate."""
+    return bool(layer.side or layer.scalars) or layer.landmarks is not None
+
+
+def _if_still_on(mesh: Mesh, landmarks: Points | None) -> Points | None:
+    """Smoothing leaves landmarks true. A motion that is frozen into the vertices leaves them behind."""
+    with suppress(BadInput):
+        if landmarks is not None and present(landmarks).any() and Ground(mesh).misfit(landmarks) <= 1:
+            return landmarks
+    return None
 
 
 @dataclass
@@ -37,13 +54,13 @@ class Memory:
             if name in map(mesh_stem, alike):
                 name = f"{name}_{mesh_id}"
             return Layer(name, mesh, case="" if is_polyline else name)
-        if (layer.side or layer.scalars) and checksum != _checksum(mesh):
-            layer = replace(layer, side={}, scalars={})
+        if rests_on_geometry(layer) and checksum != _checksum(mesh):
+            layer = replace(layer, side={}, scalars={}, landmarks=_if_still_on(mesh, layer.landmarks))
         return replace(layer, mesh=mesh)
 
     def remember(self, mesh_id: int, label: str, layer: Layer) -> None:
         """Keep a layer, whose mesh must be as the host will give it back."""
-        checksum = _checksum(layer.mesh) if layer.side or layer.scalars else 0
+        checksum = _checksum(layer.mesh) if rests_on_geometry(layer) else 0
         self.layers[mesh_id] = label, checksum, replace(layer, mesh=_NO_MESH, colors=None, selection=None)
 
     def lend(self, layers: Mapping[int, Layer], current: int | None) -> Document:

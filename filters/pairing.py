@@ -7,10 +7,13 @@ import numpy as np
 
 from shapefilters.core.arrays import Points
 from shapefilters.core.errors import BadInput
+from shapefilters.core.landmarks import present
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import transform
 from shapefilters.document import Document, Layer
-from shapefilters.io.landmarks import read_landmarks
+from shapefilters.io.landmarks import Landmarks, read_landmarks
+from shapefilters.io.landmarks.record import in_one_order
+from shapefilters.picked import landmarks_of
 
 Start = Literal["auto", "search", "landmarks", "current"]
 
@@ -34,34 +37,34 @@ def selected_part(layer: Layer) -> Mesh:
     return mesh.submesh(faces)[0]
 
 
-def _points_in(file: str) -> Points:
+def _picked_on(layer: Layer, file: str) -> Landmarks | None:
+    if not file:
+        return None if layer.landmarks is None else landmarks_of(layer)
     picked, *others = read_landmarks(file)
     if others or picked.points.shape[1] != 3:
         raise BadInput(f"{file} must hold the 3D points of one specimen.")
-    return picked.points
+    return picked
 
 
 def picked_pairs(layers: Sequence[Layer], files: Sequence[str], start: Start) -> tuple[Points, Points] | None:
     """The world positions of the points that both layers have, if the alignment is to start from them."""
     if start in ("search", "current"):
         return None
-    picked = [
-        _points_in(file) if file else layer.landmarks for layer, file in zip(layers, files, strict=True)
-    ]
-    first, second = picked
-    if first is None or second is None:
+    ours, theirs = map(_picked_on, layers, files)
+    if ours is None or theirs is None:
         if start == "landmarks" or any(files):
-            lacking = layers[first is not None].name
+            lacking = layers[ours is not None].name
             raise BadInput(
                 f"'{lacking}' has no picked points. Give a landmark file for each of the two meshes."
             )
         return None
+    first, second = (landmarks.points for landmarks in in_one_order([ours, theirs]))
     if len(first) != len(second):
         raise BadInput(
             f"'{layers[0].name}' has {len(first)} picked points and '{layers[1].name}' has {len(second)}. "
             "Pick the same points on both, in the same order."
         )
-    both = np.isfinite(first + second).all(axis=1)
+    both = present(first + second)
     if both.sum() < 3:
         raise BadInput(f"Only {both.sum()} points are picked on both meshes. Pick at least 4.")
     return transform(layers[0].matrix, first[both]), transform(layers[1].matrix, second[both])

@@ -9,6 +9,7 @@ from shapefilters.core.arrays import Points
 from shapefilters.core.batches import Job
 from shapefilters.core.compute import thread_map
 from shapefilters.core.errors import BadInput
+from shapefilters.core.landmarks import carried
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.registration import Template
 from shapefilters.document import Document, Layer, MeshId
@@ -66,7 +67,11 @@ def compute_coord_by_chamfer_laplacian_registration(
     figures, doubts = judged(fit, target.mesh, 0)
     for reason in doubts:
         doc.doubt(source, reason)
-    doc[sourcemesh] = source.with_world(source.world.with_vertices(fit.vertices))
+    deformed = source.with_world(source.world.with_vertices(fit.vertices))
+    if source.landmarks is not None:
+        (landmarks,) = carried(source.landmarks, source.mesh, [deformed.mesh.vertices])
+        deformed = replace(deformed, landmarks=landmarks)
+    doc[sourcemesh] = deformed
     return {**figures, "device": template.backend.name}
 
 

@@ -11,7 +11,7 @@ from shapefilters.core.arrays import Points, lengths
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import transform
 from shapefilters.document import Layer
-from shapefilters.memory import Memory, same_faces
+from shapefilters.memory import Memory, rests_on_geometry, same_faces
 from shapefilters.meshlab_plugin.channel import Arrays, layout
 
 _PROBES = 8  # Picked points that are enough to tell their frame.
@@ -84,6 +84,6 @@ def _check(arrays: Arrays, count: int) -> None:
 
 def as_stored(layer: Layer, precision: int) -> Layer:
     """The layer as MeshLab will give it back, whose numbers have `precision` bytes."""
-    if not layer.side and not layer.scalars:  # Nothing depends on its exact vertices.
+    if not rests_on_geometry(layer):
         return layer
     return replace(layer, mesh=layer.mesh.with_vertices(layer.mesh.vertices.astype(f"f{precision}")))

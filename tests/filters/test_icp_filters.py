@@ -82,6 +82,18 @@ def test_affine_icp_starts_from_landmark_files(method, tmp_path):
     assert np.allclose(result["matrix"], STRETCH, atol=1e-3) and result["fre"] < 1e-3
 
 
+@pytest.mark.parametrize("order", [slice(None, None, -1), slice(1, None)], ids=["reversed", "one lacking"])
+def test_picked_points_pair_by_their_labels(order, tmp_path):
+    egg, turn = sphere().transformed(compose(np.diag([1.5, 1, 0.6]))), np.diag([-1.0, -1, 1, 1])
+    points, labels, files = egg.vertices[:8], tuple("abcdefgh"), (tmp_path / "a.pp", tmp_path / "b.fcsv")
+    write_landmarks(files[0], [Landmarks(points, labels)])
+    write_landmarks(files[1], [Landmarks(transform(turn, points)[order], labels[order])])
+    result = compute_matrix_by_symmetric_icp(
+        pair(egg, egg), sourcelandmarks=files[0], referencelandmarks=files[1]
+    )
+    assert np.allclose(result["matrix"], turn, atol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("options", "picked", "reason"),
     [

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 from scipy.spatial import procrustes
 
+import shapefilters
+from shapefilters.adapter import lend
 from shapefilters.core.errors import BadInput
 from shapefilters.core.procrustes.generalised import spread
 from shapefilters.core.procrustes.metric import surface_metric
+from shapefilters.core.transform import transform
 from shapefilters.io.landmarks import Landmarks, read_landmarks, write_landmarks
 from shapefilters.landmark_analysis_filters import (
     compute_landmarks_by_correspondence,
@@ -16,8 +19,11 @@ from shapefilters.landmark_filters import (
     load_case_landmarks,
     save_case_landmarks,
 )
+from shapefilters.mesh_filters import meshing_remesh_by_clustering
+from shapefilters.registration_filters import compute_coord_by_chamfer_laplacian_registration
 from tests.commands import cases
 from tests.crowns import document, reasons
+from tests.meshsets import meshset
 from tests.shapes import blob, random_pose
 
 MESHES = [blob(3, seed).transformed(random_pose(seed, 3)) for seed in range(4)]
@@ -70,6 +76,32 @@ def test_labels_put_landmarks_in_order(tmp_path):
     write_landmarks(tmp_path / "s1.fcsv", [Landmarks(PICKED[1][:0:-1], LABELS[:0:-1])])
     load_case_landmarks(doc := document(MESHES), landmarks=tmp_path)
     np.testing.assert_array_equal(doc[1].landmarks, [[np.nan] * 3, *PICKED[1][1:]])
+
+
+def test_labels_outlast_a_change_of_the_surface(tmp_path):
+    doc, _ = loaded(tmp_path, PICKED)
+    doc.folder = tmp_path
+    meshing_remesh_by_clustering(doc, targetvertices=300)
+    save_case_landmarks(doc)
+    assert [landmarks.labels for landmarks in read_landmarks(tmp_path / "landmarks.csv")] == [LABELS] * 4
+
+
+def test_landmarks_are_dropped_when_a_stock_filter_leaves_them_behind(tmp_path):
+    loaded(tmp_path, PICKED)
+    ms = meshset(s0=MESHES[0])
+    shapefilters.load_case_landmarks(ms, landmarks=tmp_path / "all.csv")
+    ms.apply_coord_taubin_smoothing(stepsmoothnum=1)
+    ms.compute_matrix_from_translation(axisx=1.0, freeze=False)
+    np.testing.assert_array_equal(lend(ms).current.landmarks, PICKED[0])
+    ms.apply_matrix_freeze()
+    assert lend(ms).current.landmarks is None
+
+
+def test_landmarks_go_with_a_registered_source():
+    doc = document([MESHES[0], MESHES[0].transformed(motion := random_pose(9))], posed=False)
+    doc[0] = replace(doc[0], landmarks=PICKED[0])
+    compute_coord_by_chamfer_laplacian_registration(doc)
+    np.testing.assert_allclose(doc[0].landmarks, transform(motion, PICKED[0]), atol=0.02 * MESHES[0].radius)
 
 
 def test_unequal_counts_are_refused(tmp_path):

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -90,3 +90,18 @@ def same_count(sets: Sequence[Landmarks]) -> Floats:
                 f"'{sets[0].specimen}' has {len(sets[0].points)}. Mark the ones that are missing."
             )
     return np.stack([landmarks.points for landmarks in sets])
+
+
+def in_one_order(sets: Sequence[Landmarks]) -> Sequence[Landmarks]:
+    """Where files hold the same labels in different orders, or leave some out, the labels decide."""
+    full = max(sets, key=lambda landmarks: len(landmarks.labels)).labels
+    if not full or not all(len(set(s.labels)) == len(s.points) and set(s.labels) <= set(full) for s in sets):
+        return sets
+    if any(len(s.labels) < len(full) for s in sets) and all(label[-1:].isdigit() for label in full):
+        return sets  # A program's own numbering closes up over a point that was left out.
+    ordered = []
+    for landmarks in sets:
+        points = np.full((len(full), 3), np.nan)
+        points[[full.index(label) for label in landmarks.labels]] = landmarks.points
+        ordered.append(replace(landmarks, points=points, labels=full))
+    return ordered
