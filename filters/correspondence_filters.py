@@ -2,28 +2,24 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from shapefilters.core.batches import Job
 from shapefilters.core.errors import BadInput
-from shapefilters.core.gpsa.analysis import onto, resizing
+from shapefilters.core.gpsa.analysis import onto
 from shapefilters.core.gpsa.doubts import LEAST_OBSERVED
 from shapefilters.core.gpsa.newcomer import Host
-from shapefilters.core.gpsa.specimen import is_reflection
 from shapefilters.core.gpsa.update import device_for
-from shapefilters.core.transform import transform
+from shapefilters.core.transform import resizing
 from shapefilters.corresponded import Size
 from shapefilters.document import Document, Layer, MeshId
 from shapefilters.parameters import Auto, Method
 from shapefilters.registry import Result, register
-from shapefilters.specimens import PrototypeFit, fingerprint, specimens_of
+from shapefilters.specimens import PROTOTYPE_NAME, PrototypeFit, fingerprint, specimens_of, superimposed
 
 
 def _last_prototype(doc: Document) -> MeshId:
-    for mesh_id in reversed(doc.ids):
-        if doc[mesh_id].name == "prototype":
-            return mesh_id
-    raise BadInput("There is no prototype yet. Make one first, or give its layer as 'prototypemesh'.")
+    if (mesh_id := doc.last_named(PROTOTYPE_NAME)) is None:
+        raise BadInput("There is no prototype yet. Make one first, or give its layer as 'prototypemesh'.")
+    return mesh_id
 
 
 def _fitted(
@@ -35,14 +31,8 @@ def _fitted(
     def fitted(mesh_id: MeshId) -> Job[Layer]:
         layer, specimen = layers[mesh_id], specimens[mesh_id]
         guest = yield from host.receiving(specimen, remove_size=resize)
-        to_standard = specimen.standardising @ layer.matrix
-        for reason in guest.doubts:
-            doc.doubt(layer, reason)
-        matrix = guest.matrix @ to_standard
-        doc.note(layer, size=specimen.size, mirrored=is_reflection(matrix))
-        vertices = transform(np.linalg.inv(to_standard), guest.vertices)
-        fit = PrototypeFit(key, vertices, guest.observed, resize, specimen.size)
-        return replace(layer, matrix=matrix).with_side(fit)
+        doc.doubt(layer, *guest.doubts)
+        return superimposed(doc, layer, specimen, guest.matrix, guest.vertices, guest.observed, key, resize)
 
     batched = host.rule.batched(fitted, max(len(layer.mesh.vertices) for layer in layers.values()))
     return dict(zip(specimens, doc.map(batched, specimens, "Fit the prototype"), strict=True))

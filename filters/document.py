@@ -51,9 +51,8 @@ class Layer:
     side: Mapping[type, Any] = field(default_factory=dict)
 
     case: str = ""  # The case of a cohort that it stands for. Empty for a template, a centerline or axes.
-    metadata: Mapping[str, str] = field(
-        default_factory=dict
-    )  # Its row of the user's table, by lower-case column.
+    # Its row of the user's table, by lower-case column.
+    metadata: Mapping[str, str] = field(default_factory=dict)
 
     @cached
     def world(self) -> Mesh:
@@ -198,6 +197,10 @@ class Document:
             self.current_id = mesh_id
         return mesh_id
 
+    def last_named(self, name: str) -> MeshId | None:
+        """The newest layer of a name, such as the template that was built last."""
+        return next((mesh_id for mesh_id in reversed(self.ids) if self[mesh_id].name == name), None)
+
     def cohort(self, *, without: int | None = None, at_least: int = 2) -> dict[MeshId, Layer]:
         """The visible layers that stand for a case. In a run, these are the `ok` cases."""
         layers = {i: layer for i in self.ids if i != without and (layer := self[i]).visible and layer.case}
@@ -212,9 +215,10 @@ class Document:
         """Record figures of a layer's case. A run gives each a column of `cases.csv`."""
         self._findings_on(layer).figures.update(figures)
 
-    def doubt(self, layer: Layer, reason: str) -> None:
-        """Mark a layer's case for review."""
-        self._findings_on(layer).doubts.append(reason)
+    def doubt(self, layer: Layer, *reasons: str) -> None:
+        """Mark a layer's case for review, if there is any reason."""
+        if reasons:
+            self._findings_on(layer).doubts.extend(reasons)
 
     def fail(self, layer: Layer, reason: str) -> None:
         """Mark one case of a cohort as failed, while the others go on."""

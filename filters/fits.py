@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Annotated, Any, TypeVar
 
-from shapefilters.core.errors import BadInput
+from shapefilters.core.errors import BadInput, about
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.ends import NamedEnds
 from shapefilters.core.mesh.quality import distances, folds, self_intersections
@@ -20,7 +20,6 @@ from shapefilters.core.registration import (
     prepare,
 )
 from shapefilters.core.registration.devices import chosen_device
-from shapefilters.core.registration.levels import typical_edge
 from shapefilters.core.transform import transform
 from shapefilters.document import Layer
 from shapefilters.parameters import NonNegative, Positive, Range
@@ -97,11 +96,9 @@ def world_ends(layer: Layer) -> NamedEnds | None:
 
 def _prepared(layer: Layer, make: Callable[[Mesh, NamedEnds | None], T]) -> T:
     """Something made of a layer's mesh and ends in world coordinates. An error names the layer."""
-    try:
+    with about(f"'{layer.name}'"):
         # A mesh of its own, so that measures of it do not pile up on the layers of a large cohort.
         return make(Mesh(transform(layer.matrix, layer.mesh.vertices), layer.mesh.faces), world_ends(layer))
-    except BadInput as error:
-        raise type(error)(f"'{layer.name}': {error}") from None
 
 
 def surface_of(layer: Layer) -> Surface:
@@ -125,7 +122,7 @@ def judged(fit: Registration, target: Mesh, allowed_faults: int) -> tuple[Result
     doubts = [fit.doubt] if fit.doubt else []
     if max(folded, crossing) > allowed_faults:
         doubts.append(f"The fitted surface has {folded} folds and {crossing} self-intersecting faces.")
-    edge = typical_edge(mesh, len(mesh.vertices))
+    edge = mesh.even_edge(len(mesh.vertices))
     mean, largest = (
         max(r * target.radius, e * edge) for r, e in zip(_FAR_IN_RADII, _FAR_IN_EDGES, strict=True)
     )

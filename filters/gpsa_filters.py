@@ -12,17 +12,16 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.gpsa.analysis import analyse, usual_vertex_count
 from shapefilters.core.gpsa.doubts import LEAST_OBSERVED
 from shapefilters.core.gpsa.published import analyse_as_published
-from shapefilters.core.gpsa.specimen import is_reflection, placed
+from shapefilters.core.gpsa.specimen import placed
 from shapefilters.core.gpsa.survey import Pooling, survey
 from shapefilters.core.gpsa.update import PublishedRule, device_for, updated
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.procrustes.metric import metric_to, surface_metric
-from shapefilters.core.transform import transform
 from shapefilters.document import Document, Layer, MeshId
 from shapefilters.io.tables import is_missing, key_of
 from shapefilters.parameters import Auto, Method, Range
 from shapefilters.registry import Result, register
-from shapefilters.specimens import PrototypeFit, fingerprint, specimens_of
+from shapefilters.specimens import PROTOTYPE_NAME, fingerprint, specimens_of, superimposed
 
 VertexCount = Annotated[int, Range(100, 2_000_000)]
 _USUAL_ROUNDS = 3
@@ -146,14 +145,12 @@ def generate_gpsa_prototype(
     )
     key = fingerprint(result.prototype, method)
     for i, (mesh_id, layer) in enumerate(layers.items()):
-        to_standard = specimens[i].standardising @ layer.matrix
-        vertices = transform(np.linalg.inv(to_standard), result.vertices[i])
-        fit = PrototypeFit(key, vertices, result.observed[i], removesize, specimens[i].size)
-        doc[mesh_id] = replace(layer, matrix=result.matrices[i] @ to_standard).with_side(fit)
-        doc.note(layer, size=specimens[i].size, mirrored=is_reflection(doc[mesh_id].matrix), psm=psm[i])
-        for reason in found.doubts[i]:
-            doc.doubt(layer, reason)
-    names, mesh_id = [layer.case for layer in layers.values()], doc.add(Layer("prototype", result.prototype))
+        fit = result.matrices[i], result.vertices[i], result.observed[i]
+        doc[mesh_id] = superimposed(doc, layer, specimens[i], *fit, key, removesize)
+        doc.note(layer, psm=psm[i])
+        doc.doubt(layer, *found.doubts[i])
+    names = [layer.case for layer in layers.values()]
+    mesh_id = doc.add(Layer(PROTOTYPE_NAME, result.prototype))
     return {
         "mesh_id": mesh_id,
         "prototypemesh": mesh_id,

@@ -5,7 +5,7 @@ import numpy as np
 from shapefilters.core import icp
 from shapefilters.core.arrays import Floats
 from shapefilters.core.compute import thread_map
-from shapefilters.core.errors import BadInput
+from shapefilters.core.errors import BadInput, about
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.procrustes.metric import surface_metric
 from shapefilters.core.procrustes.pairwise import fit_rigid
@@ -25,10 +25,8 @@ def _surfaces(layers: tuple[Layer, Layer], onlyselected: bool) -> list[icp.Surfa
 
     def prepare(layer: Layer) -> icp.Surface:
         mesh = selected_part(layer) if onlyselected else layer.world
-        try:
+        with about(f"'{layer.name}'"):
             return icp.Surface(mesh)
-        except BadInput as error:
-            raise type(error)(f"'{layer.name}': {error}") from None
 
     return thread_map(prepare, layers)
 

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from shapefilters.core.errors import BadInput
+from shapefilters.core.transform import is_reflection
 from shapefilters.document import Document, Layer, MeshId
 from shapefilters.io.meshes import write_mesh
 from shapefilters.io.text import file_name_for
@@ -16,7 +15,7 @@ def save_layer(doc: Document, layer: Layer, stem: str, *, folder: str = "", worl
     """Write a layer as a PLY file under the Document's folder."""
     path = doc.folder / folder / f"{file_name_for(stem)}.ply"
     mesh = layer.world if world else layer.mesh
-    if world and np.linalg.det(layer.matrix) < 0:  # A mirror image would be inside out.
+    if world and is_reflection(layer.matrix):  # A mirror image would be inside out.
         mesh = mesh.flipped()
     write_mesh(path, mesh, scalars=layer.scalars, colors=layer.colors, edges=layer.edges)
 

@@ -65,8 +65,7 @@ def compute_coord_by_chamfer_laplacian_registration(
     template, target = thread_map(lambda job: job(), jobs)
     fit = template.register(target, align=align)
     figures, doubts = judged(fit, target.mesh, 0)
-    for reason in doubts:
-        doc.doubt(source, reason)
+    doc.doubt(source, *doubts)
     deformed = source.with_world(source.world.with_vertices(fit.vertices))
     if source.landmarks is not None:
         (landmarks,) = carried(source.landmarks, source.mesh, [deformed.mesh.vertices])
@@ -121,10 +120,9 @@ def generate_registered_cohort(
         `compute_coord_by_chamfer_laplacian_registration`.
     """
     if templatemesh == "auto":
-        built = [mesh_id for mesh_id in doc.ids if doc[mesh_id].name == TEMPLATE_NAME]
-        if not built:
+        if (built := doc.last_named(TEMPLATE_NAME)) is None:
             raise BadInput("There is no template. Build one first, or give a layer's id as 'templatemesh'.")
-        templatemesh = built[-1]
+        templatemesh = built
     layers = doc.cohort(without=templatemesh, at_least=1)
     template = template_of(doc[templatemesh], settings_for(method, published), device, len(layers))
 
@@ -141,8 +139,7 @@ def generate_registered_cohort(
         vertices, figures, doubts = outcome
         registered = layer.with_mesh(Mesh(layer.to_local(vertices), template.mesh.faces))
         doc.note(layer, **figures)
-        for reason in doubts:
-            doc.doubt(layer, reason)
+        doc.doubt(layer, *doubts)
         added.append(
             doc.add(replace(registered, name=f"{layer.case} registered", path=None, visible=not doubts))
         )

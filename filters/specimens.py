@@ -5,13 +5,16 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from statistics import median_high
 
-from shapefilters.core.arrays import Mask, Points
+import numpy as np
+
+from shapefilters.core.arrays import Mask, Matrix, Points
 from shapefilters.core.errors import BadInput
 from shapefilters.core.gpsa.specimen import Specimen
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.transform import transform
+from shapefilters.core.transform import is_reflection, transform
 from shapefilters.document import Document, Layer, MeshId
 
+PROTOTYPE_NAME = "prototype"
 # No cohort spans a thousandfold in size, so such a specimen is in metres among millimetres, or the like.
 _THOUSAND, _SPREAD = 1000, 3
 
@@ -29,6 +32,18 @@ class PrototypeFit:
 
 def fingerprint(prototype: Mesh, method: str) -> str:
     return f"{method} {hashlib.sha256(prototype.vertices.tobytes()).hexdigest()}"
+
+
+def superimposed(
+    doc: Document, layer: Layer, specimen: Specimen, matrix: Matrix, vertices: Points, observed: Mask,
+    prototype: str, resized: bool,
+) -> Layer:  # fmt: skip
+    """The layer on a prototype, with its `PrototypeFit`. Matrix and vertices are the standard specimen's."""
+    to_standard = specimen.standardising @ layer.matrix
+    own = transform(np.linalg.inv(to_standard), vertices)
+    layer = replace(layer, matrix=matrix @ to_standard)
+    doc.note(layer, size=specimen.size, mirrored=is_reflection(layer.matrix))
+    return layer.with_side(PrototypeFit(prototype, own, observed, resized, specimen.size))
 
 
 def specimens_of(

@@ -11,7 +11,7 @@ import numpy as np
 
 from shapefilters import stock
 from shapefilters.adapter import lend, write_layer
-from shapefilters.core.errors import BadInput
+from shapefilters.core.errors import BadInput, about
 from shapefilters.core.mesh import Mesh
 from shapefilters.document import Document, Findings, Layer, MeshId
 from shapefilters.io.scripts import Entry, Param, read_script
@@ -41,6 +41,11 @@ class Step:
     @property
     def parameter_names(self) -> Iterable[str]:
         return self.spec.parameters if self.spec else stock.defaults(self.name)
+
+    @property
+    def input_files(self) -> list[Path]:
+        """The files and folders that it reads."""
+        return [Path(value) for value in self.values.values() if isinstance(value, InputFile) and value]
 
     def with_value(self, key: str, given: stock.Attributes, folder: Path = Path()) -> "Step":
         """The step with one more value, checked. A file to read is looked for from `folder`."""
@@ -127,18 +132,16 @@ def read_steps(path: str | Path) -> list[Step]:
     """The steps of an `.mlx` file, all checked. Files that it names are relative to it."""
     steps = []
     for entry in read_script(path):
-        line = entry.line
-        try:
+        with about(f"{path}, line {entry.line}"):
             step = step_named(entry.name)
-            for param in entry.params:
-                line, key = param.line, stock.python_key(param.attributes["name"])
-                if (step.name, key, param.attributes.get("value")) in stock.FORMER_DEFAULTS:
-                    continue
+        for param in entry.params:
+            key = stock.python_key(param.attributes["name"])
+            if (step.name, key, param.attributes.get("value")) in stock.FORMER_DEFAULTS:
+                continue
+            with about(f"{path}, line {param.line}"):
                 if key in step.values:
                     raise BadInput(f"'{key}' is given twice.")
                 step = step.with_value(key, param.attributes, Path(path).parent)
-        except BadInput as error:
-            raise BadInput(f"{path}, line {line}: {error}") from None
         steps.append(step)
     if not steps:
         raise BadInput(f"{path}: the script has no filter.")

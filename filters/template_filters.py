@@ -12,7 +12,7 @@ from shapefilters.core.mesh.repair import repair
 from shapefilters.core.registration import Surface
 from shapefilters.core.registration.cohort import Outline, ends_named_after, mean_template, most_typical_first
 from shapefilters.core.registration.pairing import pair_up, rigid_part
-from shapefilters.core.transform import compose
+from shapefilters.core.transform import resizing
 from shapefilters.document import Document, Layer, MeshId
 from shapefilters.fits import TEMPLATE_NAME, settings_for, surface_of, with_published_parameters
 from shapefilters.io.meshes import read_mesh
@@ -95,7 +95,7 @@ def _adopted(layer: Layer, cases: Cases) -> Layer:
     """A user's template, clean, in the cohort's unit, and with the cohort's names for its ends."""
     typical = [case() for case in list(cases.values())[:_TYPICAL]]
     ratio = np.median([case.mesh.radius for case in typical]) / surface_of(layer).mesh.radius
-    layer = layer.moved(compose(np.eye(3) * 10 ** np.round(np.log10(ratio))))
+    layer = layer.moved(resizing(10 ** np.round(np.log10(ratio))))
     surface = surface_of(layer)
     ends = surface.named_ends or ends_named_after(surface, typical)
     return Layer(TEMPLATE_NAME, repair(layer.world)).with_side(*filter(None, [ends]))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapefilters.core.arrays import Floats
-from shapefilters.core.errors import BadInput
+from shapefilters.core.errors import BadInput, about
 from shapefilters.core.statistics.association import indicators
 from shapefilters.corresponded import Corresponded
 from shapefilters.document import Document
@@ -74,11 +74,9 @@ class Variables:
         cells = self.cells[key]
         if as_groups or (as_groups is None and "group" in key.split()):
             return grouping(key, cells)
-        try:
+        with about(f"Column '{key}'"):
             if (values := as_numbers(cells)) is not None:
                 return Variable(key, values)
-        except BadInput as error:
-            raise BadInput(f"Column '{key}': {error}") from None
         texts = [
             cell for cell in cells if not is_missing(cell) and as_numbers([cell.replace(",", ".")]) is None
         ]

@@ -9,6 +9,7 @@ from shapefilters.core.vessels.centerline import Centerline, Vessel
 from shapefilters.core.vessels.centring import leaving, smoothed
 from shapefilters.core.vessels.tube import Tube, joined
 from shapefilters.core.vessels.wall import Wall
+from shapefilters.io.meshes.vtk_arrays import poly_data
 
 _RADIUS = 10.0  # VMTK's tolerances are absolute, and suit an adult in millimetres.
 _SHAKE = 0.01  # Of an edge. VMTK stalls on vertices that share a sphere, as those from a voxel grid do.
@@ -25,15 +26,10 @@ def vmtk_paths(closed: Mesh, source: Points, targets: Points) -> list[Tube]:
         raise BadInput(
             "The method 'vmtk' needs Python 3.12 and, in the checkout: pip install '.[vmtk]'"
         ) from error
-    from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-    from vtkmodules.vtkCommonCore import vtkIdList, vtkPoints
-    from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+    from vtkmodules.util.numpy_support import vtk_to_numpy
+    from vtkmodules.vtkCommonCore import vtkIdList
 
-    surface, points, cells = vtkPolyData(), vtkPoints(), vtkCellArray()
-    points.SetData(numpy_to_vtk(closed.vertices, deep=True))
-    cells.SetData(3, numpy_to_vtk(closed.faces.ravel(), deep=True))
-    surface.SetPoints(points)
-    surface.SetPolys(cells)
+    surface = poly_data(closed.vertices, np.full(len(closed.faces), 3), closed.faces.ravel())
     finder = vtkvmtk.vtkvmtkPolyDataCenterlines()
     for seeds, give in ((source, finder.SetSourceSeedIds), (targets, finder.SetTargetSeedIds)):
         ids = vtkIdList()

@@ -6,11 +6,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from shapefilters.document import Document, Findings, Layer
-from shapefilters.parameters import InputFile
 from shapefilters.pipelines import store
 from shapefilters.pipelines.folder import OutputFolder, files_under
 from shapefilters.pipelines.inputs import Source
@@ -56,7 +54,7 @@ class Case:
 
 
 def _with_file_hashes(steps: Sequence[Step]) -> list[Any]:
-    named = [Path(v) for step in steps for v in step.values.values() if isinstance(v, InputFile) and v]
+    named = [path for step in steps for path in step.input_files]
     files = [file for path in named for file in ([path / n for n in files_under(path)] or [path])]
     return [*steps, *map(store.file_hash, files)]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from shapefilters.core.errors import BadInput
+from shapefilters.core.errors import BadInput, about
 from shapefilters.document import MeshId
 from shapefilters.parameters import suggestion
 from shapefilters.steps import Step, read_steps
@@ -27,10 +27,8 @@ def with_settings(steps: Sequence[Step], settings: Sequence[str]) -> list[Step]:
     """The steps with each `NAME=VALUE` or `FILTER.NAME=VALUE` applied. A filter's own value wins."""
     steps = list(steps)
     for setting in sorted(settings, key=lambda setting: "." in setting.partition("=")[0]):
-        try:
+        with about(f"--set {setting}"):
             _apply(steps, setting)
-        except BadInput as error:
-            raise BadInput(f"--set {setting}: {error}") from None
     return steps
 
 
@@ -78,8 +76,6 @@ def mesh_roles(steps: Sequence[Step]) -> tuple[str, ...]:
             ids = {int(v["value"]): key for key, v in step.values.items() if v.get("type") == "RichMesh"}
         if 0 in ids and 1 in ids and not step.cohort:
             return ids[0].removesuffix("mesh"), ids[1].removesuffix("mesh")
-        if step.name.startswith(
-            ("generate_", "create_", "load_")
-        ):  # The script makes its second layer itself.
-            break
+        if step.name.startswith(("generate_", "create_", "load_")):
+            break  # The script makes its second layer itself.
     return ()

@@ -15,7 +15,7 @@ from shapefilters.core.registration.devices import checked_device
 from shapefilters.document import Document
 from shapefilters.io.scripts import write_script
 from shapefilters.layer_filters import save_layer
-from shapefilters.parameters import InputFile, OutputFile
+from shapefilters.parameters import OutputFile
 from shapefilters.pipelines import store
 from shapefilters.pipelines.cohort import Case, Cohort, Progress
 from shapefilters.pipelines.folder import OutputFolder
@@ -96,7 +96,7 @@ def run(
     for step in steps:
         checked_device(step.values.get("device", "auto") if step.spec else "auto")
     read = [path for source in inputs.sources for path in source.files] + [t.path for t in inputs.tables]
-    read += [Path(v) for step in steps for v in step.values.values() if isinstance(v, InputFile) and v]
+    read += [path for step in steps for path in step.input_files]
     read += [Path(name)] if Path(name).is_file() else []
     workers: Workers = ClusterWorkers(scheduler) if scheduler else LocalWorkers(len(inputs.sources))
     with closing(workers), folder.claimed(read):

@@ -85,9 +85,8 @@ class LocalWorkers:
 
     def __init__(self, case_count: int) -> None:
         self._processes: dict[Any, Any] = {}
-        group_by(
-            np.zeros(1, np.int64), 1
-        )  # numba sets itself up on a first call: once, if that precedes the forks.
+        # numba sets itself up on a first call: once, if that precedes the forks.
+        group_by(np.zeros(1, np.int64), 1)
         for _ in range(min(case_count, thread_count())):
             self._start()
 

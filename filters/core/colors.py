@@ -29,9 +29,9 @@ def _paint(places: Floats, stops: tuple[tuple[int, int, int], ...]) -> Colors:
     return colors
 
 
-def sequential(values: Floats, limit: float | None = None) -> Colors:
-    """Violet at 0, through green, to yellow at `limit`. Grey where a value is NaN."""
-    return _paint(values / (limit or color_limit(values)), SEQUENTIAL)
+def sequential(values: Floats) -> Colors:
+    """Violet at 0, through green, to yellow at the `color_limit`. Grey where a value is NaN."""
+    return _paint(values / color_limit(values), SEQUENTIAL)
 
 
 def diverging(values: Floats, limit: float | None = None) -> Colors:

@@ -13,6 +13,11 @@ def compose(linear: Floats, translation: Floats | float = 0.0) -> Matrix:
     return matrix
 
 
+def resizing(factor: float) -> Matrix:
+    """The matrix that scales about the origin."""
+    return compose(factor * np.eye(3))
+
+
 @kernel
 def _move(matrix: Matrix, points: Points, moved: Points) -> None:
     for i in range(len(points)):
@@ -31,3 +36,7 @@ def transform(matrix: Matrix, points: Points) -> Points:
 def scale_of(matrix: Matrix) -> float:
     """The factor by which a matrix changes lengths: the geometric mean over its axes."""
     return float(np.cbrt(abs(np.linalg.det(matrix[:3, :3]))))
+
+
+def is_reflection(matrix: Matrix) -> bool:
+    return bool(np.linalg.det(matrix) < 0)

@@ -12,6 +12,7 @@ from shapefilters.core.mesh.holes import close_holes
 from shapefilters.core.vessels.cutting import cut, without_slivers
 from shapefilters.core.vessels.tube import Tube, joined
 from shapefilters.core.vessels.wall import Wall
+from shapefilters.io.meshes.vtk_arrays import isosurface
 
 _FILLET = 3.0  # Vessels blend into each other within this distance.
 
@@ -133,10 +134,6 @@ def _distances(tube: Tube, corner: Floats, shape: Indices, voxel: float) -> Floa
 
 def wall_of(tubes: list[Tube], voxel: float, *, staircase: bool = False) -> Mesh:
     """The closed surface of some tubes, with rounded ends."""
-    from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-    from vtkmodules.vtkCommonDataModel import vtkImageData
-    from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
-
     every = joined(*tubes)
     reach = every.radii.max() + _FILLET + 4 * voxel
     corner = every.points.min(axis=0) - reach - voxel / np.pi  # So that no grid point is on the wall.
@@ -147,17 +144,8 @@ def wall_of(tubes: list[Tube], voxel: float, *, staircase: bool = False) -> Mesh
         field = np.minimum(field, other) - np.maximum(_FILLET - np.abs(field - other), 0) ** 2 / (
             4 * _FILLET
         ) * (np.minimum(field, other) < _FILLET)
-    image, contour = vtkImageData(), vtkFlyingEdges3D()
-    image.SetDimensions(*shape)
-    image.GetPointData().SetScalars(
-        numpy_to_vtk((np.sign(field) if staircase else field).ravel("F"), deep=True)
-    )
-    contour.SetInputData(image)
-    contour.SetValue(0, 0.0)
-    contour.Update()
-    points = vtk_to_numpy(contour.GetOutput().GetPoints().GetData()).astype(float)
-    faces = vtk_to_numpy(contour.GetOutput().GetPolys().GetConnectivityArray()).reshape(-1, 3)
-    return Wall.of(Mesh(corner + voxel * points, faces)).mesh
+    surface = isosurface(np.sign(field) if staircase else field)
+    return Wall.of(surface.with_vertices(corner + voxel * surface.vertices)).mesh
 
 
 def open_wall_of(tubes: list[Tube], voxel: float, *, capped: bool = False) -> Mesh:

@@ -10,6 +10,7 @@ from shapefilters.core.arrays import Floats, Points
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.repair import drop_debris, repair
 from shapefilters.core.search import Tree
+from shapefilters.io.meshes.vtk_arrays import isosurface
 
 Dentition = Literal["permanent", "mixed", "primary"]
 
@@ -56,22 +57,6 @@ def _crown(rng: np.random.Generator, local: Floats, length: float, width: float,
     side = ((np.abs(u) ** 2.6 + np.abs(v) ** 2.6) ** (1 / 2.6) - 1) * width / 2
     rounded = np.logaddexp(1.5 * side, 1.5 * (up - top)) / 1.5
     return np.maximum(rounded, -up - 6) + 0.2 * _ripples(rng, local, 6.0)
-
-
-def _surface(field: Floats, origin: Floats, spacing: float) -> Mesh:
-    from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-    from vtkmodules.vtkCommonDataModel import vtkImageData
-    from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
-
-    image, contour = vtkImageData(), vtkFlyingEdges3D()
-    image.SetDimensions(field.shape)
-    image.GetPointData().SetScalars(numpy_to_vtk(-field.ravel(order="F"), deep=True))
-    contour.SetInputData(image)
-    contour.SetValue(0, 0.0)
-    contour.Update()
-    found = contour.GetOutput()
-    faces = vtk_to_numpy(found.GetPolys().GetConnectivityArray()).reshape(-1, 3)
-    return Mesh(origin + spacing * vtk_to_numpy(found.GetPoints().GetData()), faces)
 
 
 def generate_arch(
@@ -145,7 +130,8 @@ def generate_arch(
                 field[box], _crown(own, (grid - crowns[side, tooth]) @ frame, length, width, int(cusps))
             )
 
-    mesh = _surface(field, low, spacing)
+    mesh = isosurface(-field)
+    mesh = mesh.with_vertices(low + spacing * mesh.vertices.astype(np.float32))
     out = outside(mesh.face_centres)
     scanned = ((out < 0) | (mesh.face_centres[:, 2] > -15)) & (palate | (out > -11))
     return Arch(drop_debris(repair(mesh.submesh(scanned)[0]), 1.0), crowns)

@@ -58,15 +58,11 @@ def _scenes(name: str, layer: Layer, first: int, vertices: int) -> tuple[list[An
 
 def _view(cohort: Cohort, cases: list[Case]) -> View | None:
     def draw(place: int) -> tuple[list[Any], list[Any]] | None:
-        layer, vertices = (
-            cohort.current_layer(cases[place]),
-            min(_ALL_VERTICES // (2 * len(cases)), _CAST_VERTICES),
-        )
-        return (
-            _scenes(cases[place].source.name, layer, 2 * place, vertices)
-            if layer.find(ExpansionMaps)
-            else None
-        )
+        layer = cohort.current_layer(cases[place])
+        if not layer.find(ExpansionMaps):
+            return None
+        vertices = min(_ALL_VERTICES // (2 * len(cases)), _CAST_VERTICES)
+        return _scenes(cases[place].source.name, layer, 2 * place, vertices)
 
     drawn = thread_map(draw, range(len(cases)))
     if not any(drawn):

@@ -22,10 +22,10 @@ def figures_of(cohort: Cohort) -> Figures:
     return {case.source.name: case.findings.figures for case in cohort.cases}
 
 
-def per_case(figures: Figures, key: str, name: str = "") -> Series:
+def per_case(figures: Figures, key: str) -> Series:
     """One figure of the cases that have it."""
     values = {case: found[key] for case, found in figures.items() if key in found}
-    return Series(name or key, list(values), list(values.values()))
+    return Series(key, list(values), list(values.values()))
 
 
 def _losses(figures: Figures) -> Iterator[Series]:
@@ -53,20 +53,11 @@ def _vessel_lengths(figures: Figures) -> Iterator[Chart]:
 
 
 def _against_landmarks(pairs: list[dict[str, Any]]) -> Chart:
-    series = [
-        Series(
-            "pairs",
-            *zip(
-                *((p["procrustes_gpa"], p["psm_gpsa"], f"{p['first']} and {p['second']}") for p in pairs),
-                strict=True,
-            ),
-        )
-    ]
-    caption, titles = (
-        "A point for each pair of specimens.",
-        ("Procrustes distance", "Procrustes surface metric"),
-    )
-    return Chart("landmarks", "Surfaces against landmarks", caption, "points", *titles, series)
+    x, y = ([pair[key] for pair in pairs] for key in ("procrustes_gpa", "psm_gpsa"))
+    series = Series("pairs", x, y, [f"{pair['first']} and {pair['second']}" for pair in pairs])
+    caption = "A point for each pair of specimens."
+    titles = "Procrustes distance", "Procrustes surface metric"
+    return Chart("landmarks", "Surfaces against landmarks", caption, "points", *titles, [series])
 
 
 def fit_sections(cohort: Cohort) -> Iterator[Section]:

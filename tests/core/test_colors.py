@@ -10,7 +10,7 @@ def test_diverging_is_blue_white_red_and_grey_without_a_value():
 
 
 def test_sequential_grows_lighter():
-    assert (np.diff(sequential(np.linspace(0, 1, 9), 1.0)[:, :3] @ [0.3, 0.6, 0.1]) > 0).all()
+    assert (np.diff(sequential(np.linspace(0, 1, 9))[:, :3] @ [0.3, 0.6, 0.1]) > 0).all()
 
 
 def test_the_limit_ignores_outliers_and_is_never_zero():

@@ -17,7 +17,7 @@ from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.procrustes.pairwise import fit_rigid
 from shapefilters.core.search import Tree
-from shapefilters.core.transform import compose, transform
+from shapefilters.core.transform import resizing, transform
 
 _SETTLED = 0.04  # In radii. After a smaller change than this, the next one is below the fits' own error.
 _MOST_DRAFTS = 4
@@ -50,10 +50,6 @@ def _in_spatial_order(mesh: Mesh) -> Mesh:
     order = Tree(mesh.vertices).order
     faces = np.argsort(order)[mesh.faces]
     return Mesh(mesh.vertices[order], faces[np.argsort(faces[:, 0], kind="stable")])
-
-
-def resizing(factor: float) -> Matrix:
-    return compose(factor * np.eye(3))
 
 
 def onto(prototype: Mesh, vertices: Points, observed: Mask, motion: Matrix) -> Matrix:

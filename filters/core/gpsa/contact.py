@@ -22,10 +22,8 @@ class Contact:
 def contact(fitted: Mesh, specimen: Mesh) -> Contact:
     """The way from each vertex of a close fit to the specimen's surface."""
     size, nearest = feature_size(fitted), Tree(specimen).nearest(fitted.vertices)
-    offsets, normals = (
-        nearest.interpolate(specimen.vertices) - fitted.vertices,
-        specimen.face_normals[nearest.index],
-    )
+    offsets = nearest.interpolate(specimen.vertices) - fitted.vertices
+    normals = specimen.face_normals[nearest.index]
     at_rim = (specimen.on_rim[nearest.corners] | (nearest.weights < _ON_EDGE)).all(axis=1)
     overhangs = at_rim & (nearest.distance**2 - dots(offsets, normals) ** 2 > (_OVERHANG * size) ** 2)
     facing = dots(normals, fitted.vertex_normals) > 0

@@ -8,14 +8,14 @@ from shapefilters.core import icp
 from shapefilters.core.arrays import Mask, Matrix, Points
 from shapefilters.core.batches import Job
 from shapefilters.core.gpsa import doubts
-from shapefilters.core.gpsa.analysis import onto, resizing
+from shapefilters.core.gpsa.analysis import onto
 from shapefilters.core.gpsa.placement import Pilot
 from shapefilters.core.gpsa.published import superimposed
 from shapefilters.core.gpsa.specimen import Specimen, placed
 from shapefilters.core.gpsa.update import ElasticRule, PublishedRule
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.procrustes.generalised import spread
-from shapefilters.core.transform import transform
+from shapefilters.core.transform import resizing, transform
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from shapefilters.core import icp
 from shapefilters.core.arrays import Matrix
 from shapefilters.core.compute import thread_map
 from shapefilters.core.errors import DegenerateInput
-from shapefilters.core.gpsa.specimen import MIRROR, Specimen, is_reflection, placed
+from shapefilters.core.gpsa.specimen import MIRROR, Specimen, placed
 from shapefilters.core.procrustes.pairwise import fit_rigid
-from shapefilters.core.transform import compose, scale_of, transform
+from shapefilters.core.transform import compose, is_reflection, scale_of, transform
 
 CLEARLY = 1.25  # By chance, one side of a symmetric skull or bone scores up to 10% better than the other.
 _BILATERAL = 0.05  # The score of a mirror image on its original: 0.035 for skulls, 0.12 for molars.

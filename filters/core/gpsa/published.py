@@ -8,13 +8,14 @@ import numpy as np
 from shapefilters.core import icp
 from shapefilters.core.arrays import Matrix
 from shapefilters.core.compute import Map, thread_map
-from shapefilters.core.gpsa.analysis import Analysis, resizing, sizes_of
+from shapefilters.core.gpsa.analysis import Analysis, sizes_of
 from shapefilters.core.gpsa.specimen import Specimen, placed
 from shapefilters.core.gpsa.survey import Survey
 from shapefilters.core.gpsa.update import Match, PublishedRule
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.procrustes.generalised import spread
 from shapefilters.core.procrustes.metric import surface_metric
+from shapefilters.core.transform import resizing
 
 _MOST_ROUNDS = 3  # The paper found that more change nothing.
 _SETTLED = 1e-4  # Of the radius.
@@ -29,10 +30,8 @@ def analyse_as_published(
     specimens: Sequence[Specimen], survey: Survey, *, remove_size: bool, map: Map = thread_map
 ) -> Analysis:
     """Every vertex counts alike, so the size that is removed is the RMS radius of the vertices."""
-    meshes, (_, sizes) = (
-        [specimen.mesh for specimen in specimens],
-        sizes_of(specimens, survey.voters, remove_size),
-    )
+    meshes = [specimen.mesh for specimen in specimens]
+    _, sizes = sizes_of(specimens, survey.voters, remove_size)
     if remove_size:
         sizes = [size / spread(mesh.vertices) for size, mesh in zip(sizes, meshes, strict=True)]
     poses = [resizing(size) @ turn for size, turn in zip(sizes, survey.turns, strict=True)]

@@ -1,4 +1,4 @@
-"""A specimen at a standard size and place, and the reasons to doubt one."""
+"""A specimen at a standard size and place."""
 
 from dataclasses import dataclass
 
@@ -8,14 +8,10 @@ from shapefilters.core.arrays import Floats, Matrix, Points, dots
 from shapefilters.core.errors import DegenerateInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.repair import repair
-from shapefilters.core.transform import compose, transform
+from shapefilters.core.transform import compose, is_reflection, transform
 
 MIRROR = compose(np.diag([-1.0, 1.0, 1.0]))
 _THREAD = 1e-3  # A width, in radii, far below that of any bone.
-
-
-def is_reflection(matrix: Matrix) -> bool:
-    return bool(np.linalg.det(matrix) < 0)
 
 
 def placed(mesh: Mesh, matrix: Matrix) -> Mesh:

@@ -15,7 +15,7 @@ from shapefilters.core.gpsa.placement import CLEARLY, Pilot, Placement, Referenc
 from shapefilters.core.gpsa.specimen import Specimen, placed
 from shapefilters.core.mesh.sampling import sample_surface
 from shapefilters.core.search import Tree
-from shapefilters.core.transform import transform
+from shapefilters.core.transform import is_reflection, transform
 
 Pooling = Literal["auto", "always", "never"]
 
@@ -124,7 +124,7 @@ def survey(
         start = _most_typical(specimens, turns, candidates, trusted) if candidates else by_usualness[0]
 
     turns = [turns[start].T @ turn for turn in turns]
-    if not pooled and (wrong := [i for i, turn in enumerate(turns) if np.linalg.det(turn) < 0]):
+    if not pooled and (wrong := [i for i, turn in enumerate(turns) if is_reflection(turn)]):
         reference = Reference(specimens[start])
         proper = map(lambda i: reference.place(specimens[i], reflection=False), wrong)
         for i, place in zip(wrong, proper, strict=True):

@@ -12,6 +12,7 @@ from shapefilters.core.icp.patches import patch_starts
 from shapefilters.core.icp.robust import Level
 from shapefilters.core.icp.starts import axis_starts
 from shapefilters.core.icp.surface import Surface
+from shapefilters.core.transform import is_reflection
 
 NEARLY_AS_GOOD = 1.1  # A pose whose score is within this factor of the best is a serious rival.
 _SAME_POSE = 0.25  # Poses that put the source's points this close, in RMS radii, are one.
@@ -39,7 +40,7 @@ class Fit:
 
     @property
     def reflected(self) -> bool:
-        return bool(np.linalg.det(self.matrix) < 0)
+        return is_reflection(self.matrix)
 
 
 def _best_distinct(source: Surface, poses: Floats, scores: Floats, count: int) -> tuple[Floats, Floats]:

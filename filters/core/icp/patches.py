@@ -50,9 +50,8 @@ def patch_starts(source: Surface, reference: Surface, scale: float, *, mirrored:
     if scale * source.radius > reference.radius * (1 + 1e-9):
         return np.linalg.inv(patch_starts(reference, source, 1 / scale, mirrored=mirrored))
     few, many = source.samples.spread(_FEW), reference.samples.spread(_MANY)
-    few = Oriented(
-        np.tile(few.points, (2, 1)), np.vstack([few.normals, -few.normals])
-    )  # Either side may be out.
+    # Either side may be out.
+    few = Oriented(np.tile(few.points, (2, 1)), np.vstack([few.normals, -few.normals]))
     own_frames, own = _spectra(source, few, source.radius)
     frames, others = _spectra(reference, many, scale * source.radius)
     likeness = np.fft.irfft((own if mirrored else own.conj()) @ others.transpose(0, 2, 1), axis=0)

@@ -148,6 +148,15 @@ class Mesh:
     def area(self) -> float:
         return float(self.face_areas.sum())
 
+    @property
+    def volume(self) -> float:
+        """What a closed surface encloses; negative if it faces inward."""
+        return float(dots(self.face_centres - self.centroid, self.face_normals) @ self.face_areas / 3)
+
+    def even_edge(self, vertex_count: int) -> float:
+        """The edge of so many evenly spread vertices on its area."""
+        return float(np.sqrt(2 * self.area / (np.sqrt(3) * vertex_count)))
+
     @cached
     def centroid(self) -> Floats:
         """The area-weighted mean position."""

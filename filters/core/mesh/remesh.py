@@ -12,7 +12,7 @@ from shapefilters.core.errors import DegenerateInput
 from shapefilters.core.mesh.mesh import Mesh
 from shapefilters.core.mesh.repair import manifold
 from shapefilters.core.mesh.rewire import collapse_edges, flip_to_delaunay
-from shapefilters.core.mesh.split import split_edges
+from shapefilters.core.mesh.split import split_edges, subdivided
 from shapefilters.core.mesh.topology import RIM
 from shapefilters.core.search import Tree
 
@@ -30,7 +30,7 @@ def remesh(mesh: Mesh, vertex_count: int) -> Mesh:
     if not mesh.area > 0:
         raise DegenerateInput("The mesh has no area.")
     surface = _Surface(mesh)
-    edge = np.sqrt(2 * mesh.area / (np.sqrt(3) * vertex_count))
+    edge = mesh.even_edge(vertex_count)
     for _ in range(_ROUNDS):
         mesh = flip_to_delaunay(_merge_nearest(_refine(mesh, _LONGEST * edge, vertex_count), vertex_count))
         mesh = flip_to_delaunay(surface.follow(mesh, _cell_centres(mesh)))
@@ -38,8 +38,7 @@ def remesh(mesh: Mesh, vertex_count: int) -> Mesh:
 
 
 def _refine(mesh: Mesh, longest: float, vertex_count: int) -> Mesh:
-    while (long := mesh.edge_lengths > longest).any():
-        mesh = split_edges(mesh, long)
+    mesh = subdivided(mesh, longest)
     while (lacking := vertex_count - len(mesh.vertices)) > 0:
         long = np.zeros(len(mesh.edges), bool)
         long[np.argsort(-mesh.edge_lengths)[:lacking]] = True

@@ -8,6 +8,7 @@ from shapefilters.core.mesh.mesh import Mesh
 from shapefilters.core.mesh.topology import RIM, group_by, next_half_edge
 
 _UPRIGHT = 0.75  # No change tilts a face further from its vertices' normals than this cosine, or than it was.
+_SWEEPS = 4
 
 
 @helper
@@ -96,11 +97,11 @@ def _collapse(
         used[gone], used[kept], most = 1, 1, most - 1
 
 
-def collapse_edges(mesh: Mesh, edges: Indices, most: int, *, upright: float = _UPRIGHT) -> Mesh:
+def collapse_edges(mesh: Mesh, edges: Indices, most: int) -> Mesh:
     """Collapse up to `most` of (e, 2) edges, in order: the first end into the second, or else back."""
     tails = mesh.faces.flatten()
     corners = group_by(tails, len(mesh.vertices))
-    _collapse(mesh.vertices, mesh.vertex_normals, mesh.on_rim, tails, *corners, edges, most, upright)
+    _collapse(mesh.vertices, mesh.vertex_normals, mesh.on_rim, tails, *corners, edges, most, _UPRIGHT)
     return Mesh(mesh.vertices, tails.reshape(-1, 3)).submesh(tails[::3] >= 0)[0]
 
 
@@ -150,11 +151,11 @@ def _flip(vertices: Points, normals: Points, tails: Indices, twins: Indices, upr
     return flips
 
 
-def flip_to_delaunay(mesh: Mesh, sweeps: int = 4) -> Mesh:
+def flip_to_delaunay(mesh: Mesh) -> Mesh:
     """Flip each edge whose two opposite angles exceed 180°, unless that would crease the surface."""
     faces: Faces = mesh.faces.copy()
     twins = mesh.twins.copy()
-    for _ in range(sweeps):
+    for _ in range(_SWEEPS):
         if not _flip(mesh.vertices, mesh.vertex_normals, faces.ravel(), twins, _UPRIGHT):
             break
     return Mesh(mesh.vertices, faces)

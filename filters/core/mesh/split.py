@@ -28,3 +28,10 @@ def split_edges(mesh: Mesh, chosen: Mask) -> Mesh:
         faces = np.column_stack([a, ab, c, ab, b, c]).reshape(-1, 3)
         middles = np.column_stack([none, none, ca, none, bc, none]).reshape(-1, 3)
     return Mesh(vertices, np.vstack(finished))
+
+
+def subdivided(mesh: Mesh, longest: float) -> Mesh:
+    """The same surface with no edge above a length. The old vertices come first."""
+    while (long := mesh.edge_lengths > longest).any():
+        mesh = split_edges(mesh, long)
+    return mesh

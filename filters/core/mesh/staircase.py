@@ -29,8 +29,7 @@ def is_staircase(mesh: Mesh) -> bool:
     hollow = dots(normals, mesh.face_centres[there] - mesh.face_centres[here]) > 0
     if min((creased & hollow).sum(), (creased & ~hollow).sum()) <= _STAIRCASE_SHARE * len(inner):
         return False
-    volume = dots(mesh.face_centres - mesh.centroid, mesh.face_normals) @ mesh.face_areas / 3
-    return bool(np.median(mesh.edge_lengths) < _COARSE * 2 * abs(volume) / mesh.area)
+    return bool(np.median(mesh.edge_lengths) < _COARSE * 2 * abs(mesh.volume) / mesh.area)
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats, Mask, Matrix, Points, dots
 from shapefilters.core.procrustes.pairwise import best_rotations, fit_rigid
-from shapefilters.core.transform import compose, transform
+from shapefilters.core.transform import compose, resizing, transform
 
 _SETTLED = 1e-7  # Of the mean's radius: for an aorta, far inside the paper's 0.001 mm.
 _MOST_ROUNDS = 200
@@ -34,7 +34,7 @@ def fit_to_mean(
     weights = None if observed is None else observed.astype(float)
     size: Matrix = np.eye(4)
     if scaling:
-        size = compose(np.eye(3) * spread(mean, weights) / spread(shape, weights))
+        size = resizing(spread(mean, weights) / spread(shape, weights))
         shape = transform(size, shape)
     return fit_rigid(shape, mean, weights=weights) @ size
 

@@ -83,8 +83,3 @@ def landmarks_by_case(path: str | Path, cases: Sequence[str]) -> dict[str, Landm
     if any(sets[j].points.shape[1] != 3 for j in pairs.values()):
         raise BadInput(f"{path}: its landmarks have two dimensions, and a surface needs three.")
     return {cases[i]: sets[j] for i, j in sorted(pairs.items())}
-
-
-def landmarks_for(path: str | Path, name: str) -> Landmarks:
-    """One mesh's landmarks: those of a file that has no others, or else the ones with its name."""
-    return landmarks_by_case(path, [name])[name]

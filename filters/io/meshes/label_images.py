@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shapefilters.core.arrays import Matrix
-from shapefilters.core.transform import compose, transform
+from shapefilters.core.transform import compose, is_reflection, transform
 from shapefilters.io import limits
 from shapefilters.io.meshes.polygons import Polygons
-from shapefilters.io.meshes.vtk_files import polygons_of
+from shapefilters.io.meshes.vtk_arrays import isosurface
 
 _CUT_OFF = "it ends before its last voxel, so it was probably cut off"
 _UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
@@ -75,10 +75,6 @@ def read_nrrd(data: bytes) -> Polygons:
 
 def _surface(voxels: NDArray, to_world: Matrix) -> Polygons:
     """The marching-cubes surface, facing outward, in the image's own world coordinates."""
-    from vtkmodules.util.numpy_support import numpy_to_vtk
-    from vtkmodules.vtkCommonDataModel import vtkImageData
-    from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
-
     if not (np.isfinite(to_world).all() and np.linalg.det(to_world)):
         raise ValueError("its voxels have no size")
     voxels = voxels.reshape(voxels.shape[:3])
@@ -91,15 +87,7 @@ def _surface(voxels: NDArray, to_world: Matrix) -> Polygons:
     sides = sum(np.count_nonzero(np.diff(box, axis=axis)) for axis in range(3))
     limits.require_at_most(2 * int(sides), limits.FACES, "faces")
 
-    image = vtkImageData()
-    image.SetDimensions(box.shape)
-    image.SetOrigin([along[0] - 1 for along in occupied])
-    image.GetPointData().SetScalars(numpy_to_vtk(box.astype(np.uint8).ravel("F"), deep=True))
-    contour = vtkFlyingEdges3D()
-    contour.SetInputData(image)
-    contour.SetValue(0, 0.5)
-    contour.ComputeNormalsOff()
-    contour.Update()
-    surface = polygons_of(contour.GetOutput())
-    corners = surface.corners.reshape(-1, 3)[:, :: 1 if np.linalg.det(to_world) > 0 else -1]
-    return Polygons(transform(to_world, surface.vertices), surface.sizes, corners.ravel())
+    surface = isosurface(box.astype(np.uint8), 0.5)
+    vertices = transform(to_world, surface.vertices + [along[0] - 1 for along in occupied])
+    faces = surface.faces[:, ::-1] if is_reflection(to_world) else surface.faces
+    return Polygons(vertices, np.full(len(faces), 3), faces.ravel())

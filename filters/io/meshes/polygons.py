@@ -7,6 +7,7 @@ import numpy as np
 from shapefilters.core.arrays import Faces, Floats, Indices, Mask, Points, dots, sum_by
 from shapefilters.core.mesh import Mesh
 from shapefilters.io import limits
+from shapefilters.io.meshes.vtk_arrays import poly_data
 
 CUT_OFF = "it ends before its last face, so it was probably cut off"
 MORE_THAN_COUNTED = "it holds more than its header says"
@@ -65,16 +66,10 @@ def _folded(vertices: Points, fans: Faces, owners: Indices, count: int) -> Mask:
 
 def _by_ear_clipping(vertices: Points, sizes: Indices, corners: Indices) -> tuple[Faces, Indices]:
     """The triangles, and the polygon of each. One that is twisted in space may get too few."""
-    from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
-    from vtkmodules.vtkCommonCore import vtkPoints
-    from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+    from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
     from vtkmodules.vtkFiltersCore import vtkTriangleFilter
 
-    points, cells, surface, clipper = vtkPoints(), vtkCellArray(), vtkPolyData(), vtkTriangleFilter()
-    points.SetData(numpy_to_vtk(vertices, deep=True))
-    cells.SetData(*(numpy_to_vtkIdTypeArray(part, deep=True) for part in (np.r_[0, sizes.cumsum()], corners)))
-    surface.SetPoints(points)
-    surface.SetPolys(cells)
+    surface, clipper = poly_data(vertices, sizes, corners), vtkTriangleFilter()
     surface.GetCellData().SetScalars(numpy_to_vtk(np.arange(len(sizes)), deep=True))
     clipper.SetInputData(surface)
     clipper.Update()

@@ -11,9 +11,8 @@ from shapefilters.io.meshes.polygons import CUT_OFF, MORE_THAN_COUNTED, Polygons
 
 _HEADER = 84  # Bytes, of which the last four count the faces.
 _FACE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
-_OPENING = (
-    1000  # Bytes in which a text file has begun its first facet. Binary ones may start with "solid" too.
-)
+# Bytes in which a text file has begun its first facet. Binary ones may start with "solid" too.
+_OPENING = 1000
 
 
 def _binary(data: bytes, count: int) -> Points:

@@ -59,7 +59,7 @@ def _cells(cells: Any, vertex_count: int) -> tuple[Indices, Indices]:
     return sizes, checked_corners(corners, vertex_count)
 
 
-def polygons_of(data: Any) -> Polygons:
+def _polygons_of(data: Any) -> Polygons:
     """The polygons and strips of a VTK data set; of a volume mesh, its outside."""
     from vtkmodules.util.numpy_support import vtk_to_numpy
 
@@ -89,7 +89,7 @@ def read_vtp(data: bytes) -> Polygons:
     for things, count in re.findall(rb"NumberOf([A-Za-z]{1,20})\s*=\s*[\"']\s*(\d{1,30})", data):
         limit = _COMPONENTS if things == b"Components" else limits.FACES
         limits.require_at_most(int(count), limit, things.decode().lower())
-    return polygons_of(_output(vtkXMLPolyDataReader(), data))
+    return _polygons_of(_output(vtkXMLPolyDataReader(), data))
 
 
 def read_vtk(data: bytes) -> Polygons:
@@ -99,4 +99,4 @@ def read_vtk(data: bytes) -> Polygons:
         raise ValueError("it does not start with '# vtk DataFile Version' and a number")
     if any(int(count or 0) > len(data) for counts in _LEGACY_COUNTS.findall(data) for count in counts):
         raise ValueError(CUT_OFF)
-    return polygons_of(_output(vtkDataSetReader(), data))
+    return _polygons_of(_output(vtkDataSetReader(), data))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from shapefilters.core.errors import BadInput
-from shapefilters.io.landmarks import Landmarks, landmarks_by_case, landmarks_for, write_landmarks
+from shapefilters.io.landmarks import Landmarks, landmarks_by_case, write_landmarks
 from shapefilters.io.landmarks.lookup import pair_names
 from tests.data import DATA, needs_data
 
@@ -30,15 +30,15 @@ def test_a_folder_gives_each_case_its_file_and_ignores_the_rest(tmp_path):
         (tmp_path / name).write_text("nothing here")
     found = landmarks_by_case(tmp_path, ["b", "a", "c"])
     assert {case: landmarks.points.min() for case, landmarks in found.items()} == {"b": 1, "a": 0}
-    assert landmarks_for(tmp_path / "a.mrk.json", "any name").points.min() == 0
+    assert landmarks_by_case(tmp_path / "a.mrk.json", ["any name"])["any name"].points.min() == 0
 
 
 def test_flat_or_unmatched_landmarks_are_refused(tmp_path):
     write_landmarks(tmp_path / "flat.tps", [Landmarks(np.eye(2), specimen=name) for name in "ab"])
     with pytest.raises(BadInput, match="two dimensions"):
-        landmarks_for(tmp_path / "flat.tps", "a")
+        landmarks_by_case(tmp_path / "flat.tps", ["a"])
     with pytest.raises(BadInput, match="It has 'a', and a mesh is called 'c'"):
-        landmarks_for(tmp_path / "flat.tps", "c")
+        landmarks_by_case(tmp_path / "flat.tps", ["c"])
 
 
 @needs_data
