@@ -26,8 +26,9 @@ from benchmarks.measure import cost_of
 from benchmarks.peers import PEERS
 from benchmarks.scenes import SCENES, SETS, write_set
 from benchmarks.timing import row
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
 from shapefilters.io.meshes import read_mesh
+from shapefilters.layers import Layer
 from shapefilters.registry import filters
 from tests.commands import cases, script
 from tests.meshsets import meshset

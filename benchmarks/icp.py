@@ -18,8 +18,9 @@ from shapefilters.core.compute import thread_count, thread_map
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.procrustes.pairwise import fit_rigid
 from shapefilters.core.transform import compose, scale_of, transform
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
 from shapefilters.io.meshes import read_mesh
+from shapefilters.layers import Layer
 from shapefilters.registry import filters
 from tests.casts import measured, real_arch, simulate
 from tests.data import DATA

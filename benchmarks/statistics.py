@@ -15,8 +15,9 @@ from sklearn.decomposition import PCA
 from benchmarks.timing import best_time, row
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.remesh import remesh
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
 from shapefilters.io.meshes import write_mesh
+from shapefilters.layers import Layer
 from shapefilters.model_filters import generate_shape_model
 from shapefilters.pipelines.inputs import find_inputs
 from shapefilters.pipelines.records import run_record

@@ -16,7 +16,8 @@ from shapefilters.core.arrays import Floats, Mask
 from shapefilters.core.colors import Colors
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
-from shapefilters.document import Document, Layer, LazyLayers
+from shapefilters.document import Document
+from shapefilters.layers import Layer, LazyLayers
 from shapefilters.memory import Memory, same_faces, with_real_ids
 from shapefilters.registry import Filter, Result
 from shapefilters.stock import load_pymeshlab

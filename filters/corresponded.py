@@ -10,8 +10,9 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.procrustes.generalised import spread
 from shapefilters.core.transform import transform
-from shapefilters.document import Document, Layer, MeshId
+from shapefilters.document import Document, MeshId
 from shapefilters.io.models import Study, read_model
+from shapefilters.layers import Layer
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from shapefilters.core.gpsa.newcomer import Host
 from shapefilters.core.gpsa.update import device_for
 from shapefilters.core.transform import resizing
 from shapefilters.corresponded import Size
-from shapefilters.document import Document, Layer, MeshId
+from shapefilters.document import Document, MeshId
+from shapefilters.layers import Layer
 from shapefilters.parameters import Auto, Method
 from shapefilters.registry import Result, register
 from shapefilters.specimens import PROTOTYPE_NAME, PrototypeFit, fingerprint, specimens_of, superimposed

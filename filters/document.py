@@ -1,4 +1,4 @@
-"""The layers that a filter works on: plain, picklable, and free of any host.
+"""All that one filter sees and does: the layers, its changes to them, and its findings.
 
 A host (a MeshSet, a cohort run) lends its layers to a `Document`, runs a filter, and takes over
 `Document.changes` only if the filter succeeds.
@@ -6,21 +6,15 @@ A host (a MeshSet, a cohort run) lends its layers to a `Document`, runs a filter
 
 import itertools
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, reduce
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
-
-from shapefilters.core.arrays import Floats, Indices, Mask, Matrix, Points
 from shapefilters.core.batches import batch_map
-from shapefilters.core.compute import cached
 from shapefilters.core.errors import BadInput
-from shapefilters.core.mesh import Mesh
-from shapefilters.core.transform import transform
+from shapefilters.findings import Findings
+from shapefilters.layers import Layer
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -30,112 +24,7 @@ class MeshId(int):
     """A layer's id. In a filter's result, the host replaces it with the id that the layer really got."""
 
 
-@dataclass(frozen=True, eq=False)
-class Layer:
-    """One mesh, point cloud or polyline. `mesh` is in its own coordinates, and `matrix` places it."""
-
-    name: str
-    mesh: Mesh
-    matrix: Matrix = field(default_factory=lambda: np.eye(4))
-    visible: bool = True
-    path: Path | None = None  # The file that it came from.
-
-    edges: Indices | None = None  # (e, 2), in a polyline.
-    selection: Mask | None = None  # Per vertex; None if nothing is selected.
-    landmarks: Points | None = None  # Picked points, in its own coordinates; NaN where one is missing.
-    landmark_labels: tuple[str, ...] = ()
-    colors: NDArray[np.uint8] | None = None  # (n, 4) RGBA.
-    scalars: Mapping[str, Floats] = field(default_factory=dict)  # Per vertex; the first is MeshLab's quality.
-    # Results kept for later filters, by type, in the layer's own coordinates. They are dropped when
-    # the geometry changes, so a filter must be able to compute what it does not find here.
-    side: Mapping[type, Any] = field(default_factory=dict)
-
-    case: str = ""  # The case of a cohort that it stands for. Empty for a template, a centerline or axes.
-    # Its row of the user's table, by lower-case column.
-    metadata: Mapping[str, str] = field(default_factory=dict)
-
-    @cached
-    def world(self) -> Mesh:
-        """The mesh in world coordinates."""
-        return self.mesh.transformed(self.matrix)
-
-    def to_local(self, points: Points) -> Points:
-        """World positions, in the layer's own coordinates."""
-        return transform(np.linalg.inv(self.matrix), points)
-
-    def moved(self, motion: Matrix) -> "Layer":
-        """The layer after a motion in world coordinates. Only its matrix changes."""
-        return replace(self, matrix=motion @ self.matrix)
-
-    def with_mesh(self, mesh: Mesh) -> "Layer":
-        """The layer with new geometry, in its own coordinates.
-
-        Side data is dropped, and so are values per vertex unless the faces are the same array.
-        """
-        if mesh.faces is self.mesh.faces:
-            return replace(self, mesh=mesh, side={})
-        return replace(self, mesh=mesh, side={}, edges=None, selection=None, colors=None, scalars={})
-
-    def with_world(self, mesh: Mesh) -> "Layer":
-        """As `with_mesh`, for geometry in world coordinates. The matrix stays."""
-        return self.with_mesh(mesh.transformed(np.linalg.inv(self.matrix)))
-
-    def with_side(self, *values: object) -> "Layer":
-        """The layer with more side data."""
-        return replace(self, side={**self.side, **{type(value): value for value in values}})
-
-    def find(self, kind: type[T]) -> T | None:
-        """The side data of a type, if it is there."""
-        return self.side.get(kind)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "world"}
-
-
-@dataclass
-class Findings:
-    """What a filter found out about one case."""
-
-    figures: dict[str, Any] = field(default_factory=dict)
-    doubts: list[str] = field(default_factory=list)
-    failure: str = ""
-
-    def then(self, later: "Findings") -> "Findings":
-        """These findings, and those of a later filter."""
-        doubts = list(dict.fromkeys(self.doubts + later.doubts))
-        return Findings(self.figures | later.figures, doubts, self.failure or later.failure)
-
-    @property
-    def status(self) -> str:
-        return "failed" if self.failure else "review" if self.doubts else "ok"
-
-    @property
-    def reason(self) -> str:
-        return " ".join(filter(None, [self.failure, *self.doubts]))
-
-
-class LazyLayers(Mapping[int, Layer]):
-    """Layers that are fetched when first used, since most filters need few of them."""
-
-    def __init__(self, ids: Iterable[int], fetch: Callable[[int], Layer]) -> None:
-        self._ids, self._fetch = dict.fromkeys(ids), cache(fetch)
-
-    def __getitem__(self, mesh_id: int) -> Layer:
-        if mesh_id not in self:
-            raise KeyError(mesh_id)
-        return self._fetch(int(mesh_id))
-
-    def __contains__(self, mesh_id: object) -> bool:
-        return mesh_id in self._ids
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._ids)
-
-    def __len__(self) -> int:
-        return len(self._ids)
-
-
-def ticking_map(function: Callable[[T], R], items: Sequence[T], tick: Callable[[], None]) -> list[R]:
+def _ticking_map(function: Callable[[T], R], items: Sequence[T], tick: Callable[[], None]) -> list[R]:
     """`batch_map`, with a call of `tick` as each item is done."""
 
     def counted(_: int, result: R) -> R:
@@ -158,7 +47,7 @@ class Document:
         self.first_free_id = 0  # A host may have used ids that it does not lend.
         self.side: dict[type, Any] = {}  # Results of the whole cohort, by type, such as a shape model.
         self.folder = Path()  # Where files are written.
-        self.portable_map: Callable[[Callable, Sequence, Callable[[], None]], list] = ticking_map
+        self.portable_map: Callable[[Callable, Sequence, Callable[[], None]], list] = _ticking_map
         self.on_progress: Callable[[str, int, int], None] = lambda task, done, total: None
 
     @property
@@ -249,4 +138,4 @@ class Document:
         def tick() -> None:
             self.on_progress(task, next(counter), len(queue))
 
-        return (self.portable_map if portable else ticking_map)(function, queue, tick)
+        return (self.portable_map if portable else _ticking_map)(function, queue, tick)

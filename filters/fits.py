@@ -21,7 +21,7 @@ from shapefilters.core.registration import (
 )
 from shapefilters.core.registration.devices import chosen_device
 from shapefilters.core.transform import transform
-from shapefilters.document import Layer
+from shapefilters.layers import Layer
 from shapefilters.parameters import NonNegative, Positive, Range
 from shapefilters.registry import Result
 

@@ -17,8 +17,9 @@ from shapefilters.core.gpsa.survey import Pooling, survey
 from shapefilters.core.gpsa.update import PublishedRule, device_for, updated
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.procrustes.metric import metric_to, surface_metric
-from shapefilters.document import Document, Layer, MeshId
+from shapefilters.document import Document, MeshId
 from shapefilters.io.tables import is_missing, key_of
+from shapefilters.layers import Layer
 from shapefilters.parameters import Auto, Method, Range
 from shapefilters.registry import Result, register
 from shapefilters.specimens import PROTOTYPE_NAME, fingerprint, specimens_of, superimposed

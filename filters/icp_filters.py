@@ -10,7 +10,8 @@ from shapefilters.core.mesh import Mesh
 from shapefilters.core.procrustes.metric import surface_metric
 from shapefilters.core.procrustes.pairwise import fit_rigid
 from shapefilters.core.transform import scale_of
-from shapefilters.document import Document, Layer, MeshId
+from shapefilters.document import Document, MeshId
+from shapefilters.layers import Layer
 from shapefilters.pairing import Start, picked_pairs, selected_part, two_layers
 from shapefilters.parameters import InputFile, Method
 from shapefilters.registry import Result, register

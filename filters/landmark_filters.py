@@ -7,11 +7,12 @@ import numpy as np
 
 from shapefilters.core.landmarks import Ground, Repair, present
 from shapefilters.core.mesh import Mesh
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
 from shapefilters.io.landmarks import Landmarks, landmarks_by_case, write_landmarks
 from shapefilters.io.landmarks.files import ONE_SPECIMEN
 from shapefilters.io.landmarks.record import in_one_order, same_count
 from shapefilters.io.text import file_name_for
+from shapefilters.layers import Layer
 from shapefilters.parameters import InputFile, OutputFile
 from shapefilters.picked import landmarks_of, marked
 from shapefilters.registry import Result, register

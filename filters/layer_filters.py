@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from shapefilters.core.errors import BadInput
 from shapefilters.core.transform import is_reflection
-from shapefilters.document import Document, Layer, MeshId
+from shapefilters.document import Document, MeshId
 from shapefilters.io.meshes import write_mesh
 from shapefilters.io.text import file_name_for
+from shapefilters.layers import Layer
 from shapefilters.parameters import OutputFile
 from shapefilters.registry import Result, register
 

@@ -15,8 +15,10 @@ from shapefilters.core.arrays import Points
 from shapefilters.core.errors import BadInput
 from shapefilters.core.landmarks import Ground, present
 from shapefilters.core.mesh import Mesh
-from shapefilters.document import Document, Findings, Layer, MeshId
+from shapefilters.document import Document, MeshId
+from shapefilters.findings import Findings
 from shapefilters.io.meshes import mesh_stem
+from shapefilters.layers import Layer
 
 _NO_MESH = Mesh(np.empty((0, 3)))
 

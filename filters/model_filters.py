@@ -10,10 +10,11 @@ from shapefilters.core.statistics.association import vertex_variances
 from shapefilters.core.statistics.pca import fit_model
 from shapefilters.core.transform import scale_of, transform
 from shapefilters.corresponded import Corresponded, painted, study_in
-from shapefilters.document import Document, Layer, MeshId
+from shapefilters.document import Document, MeshId
 from shapefilters.fits import world_ends
 from shapefilters.io.models import Study, read_model, write_model
 from shapefilters.io.tables import write_table
+from shapefilters.layers import Layer
 from shapefilters.parameters import InputFile, OutputFile
 from shapefilters.registry import Result, register
 from shapefilters.steps import History

@@ -10,9 +10,10 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.landmarks import present
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import transform
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
 from shapefilters.io.landmarks import Landmarks, read_landmarks
 from shapefilters.io.landmarks.record import in_one_order
+from shapefilters.layers import Layer
 from shapefilters.picked import landmarks_of
 
 Start = Literal["auto", "search", "landmarks", "current"]

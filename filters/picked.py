@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from shapefilters.document import Document, Layer, MeshId
+from shapefilters.document import Document, MeshId
 from shapefilters.io.landmarks import Landmarks
+from shapefilters.layers import Layer
 
 
 def landmarks_of(layer: Layer) -> Landmarks:

@@ -12,7 +12,7 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.landmarks import carried
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.registration import Template
-from shapefilters.document import Document, Layer, MeshId
+from shapefilters.document import Document, MeshId
 from shapefilters.fits import (
     TEMPLATE_NAME,
     Whole,
@@ -22,6 +22,7 @@ from shapefilters.fits import (
     template_of,
     with_published_parameters,
 )
+from shapefilters.layers import Layer
 from shapefilters.pairing import two_layers
 from shapefilters.parameters import Auto, Method
 from shapefilters.registry import Result, register

@@ -12,7 +12,8 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.gpsa.specimen import Specimen
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import is_reflection, transform
-from shapefilters.document import Document, Layer, MeshId
+from shapefilters.document import Document, MeshId
+from shapefilters.layers import Layer
 
 PROTOTYPE_NAME = "prototype"
 # No cohort spans a thousandfold in size, so such a specimen is in metres among millimetres, or the like.

@@ -11,9 +11,10 @@ from shapefilters.core.colors import NO_VALUE, diverging
 from shapefilters.core.errors import BadInput
 from shapefilters.core.statistics.association import Association, associate, holm
 from shapefilters.corresponded import Corresponded, painted
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
 from shapefilters.io.metadata import read_metadata
 from shapefilters.io.tables import key_of, write_table
+from shapefilters.layers import Layer
 from shapefilters.parameters import InputFile, OutputFile, Range, Seed
 from shapefilters.registry import Result, register
 from shapefilters.variables import Variable, Variables, grouping

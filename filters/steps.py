@@ -13,8 +13,10 @@ from shapefilters import stock
 from shapefilters.adapter import lend, write_layer
 from shapefilters.core.errors import BadInput, about
 from shapefilters.core.mesh import Mesh
-from shapefilters.document import Document, Findings, Layer, MeshId
+from shapefilters.document import Document, MeshId
+from shapefilters.findings import Findings
 from shapefilters.io.scripts import Entry, Param, read_script
+from shapefilters.layers import Layer
 from shapefilters.parameters import InputFile, OutputFile, Parameter, suggestion
 from shapefilters.registry import Filter, Result, filters
 

@@ -13,9 +13,10 @@ from shapefilters.core.registration import Surface
 from shapefilters.core.registration.cohort import Outline, ends_named_after, mean_template, most_typical_first
 from shapefilters.core.registration.pairing import pair_up, rigid_part
 from shapefilters.core.transform import resizing
-from shapefilters.document import Document, Layer, MeshId
+from shapefilters.document import Document, MeshId
 from shapefilters.fits import TEMPLATE_NAME, settings_for, surface_of, with_published_parameters
 from shapefilters.io.meshes import read_mesh
+from shapefilters.layers import Layer
 from shapefilters.parameters import Auto, Count, InputFile, Method, Positive, Range
 from shapefilters.registry import Result, register
 

@@ -14,7 +14,7 @@ from shapefilters.document import Document
 from shapefilters.io.tables import as_numbers, is_missing, key_of
 from shapefilters.parameters import suggestion
 
-_INSTRUCTIONS = {"include", "exclude", "inlet", "mirror", "unit"}  # Columns that steer a run.
+_INSTRUCTIONS = {"include", "exclude", "inlet", "mirror", "unit"}  # Columns about a file, not its anatomy.
 _NO_GROUP = {"", "na", "n/a", "#n/a", "nan", "?"}  # Unlike a number, a group may well be called "none".
 
 

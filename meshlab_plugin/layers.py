@@ -10,7 +10,7 @@ import numpy as np
 from shapefilters.core.arrays import Points, lengths
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import transform
-from shapefilters.document import Layer
+from shapefilters.layers import Layer
 from shapefilters.memory import Memory, rests_on_geometry, same_faces
 from shapefilters.meshlab_plugin.channel import Arrays, layout
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from shapefilters.core.errors import BadInput
-from shapefilters.document import Document, Layer, MeshId
+from shapefilters.document import Document, MeshId
 from shapefilters.io.text import file_name_for
+from shapefilters.layers import Layer
 from shapefilters.parameters import InputFile, OutputFile, Parameter
 from shapefilters.pipelines import store
 from shapefilters.pipelines.cohort import Cohort

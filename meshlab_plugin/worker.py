@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from shapefilters.core.errors import ShapeFiltersError
-from shapefilters.document import Document, LazyLayers
+from shapefilters.document import Document
+from shapefilters.layers import LazyLayers
 from shapefilters.memory import Memory, with_real_ids
 from shapefilters.meshlab_plugin import layers, manifest
 from shapefilters.meshlab_plugin.channel import Channel

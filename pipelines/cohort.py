@@ -8,7 +8,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from shapefilters.document import Document, Findings, Layer
+from shapefilters.document import Document
+from shapefilters.findings import Findings
+from shapefilters.layers import Layer
 from shapefilters.pipelines import store
 from shapefilters.pipelines.folder import OutputFolder, files_under
 from shapefilters.pipelines.inputs import Source

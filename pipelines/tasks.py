@@ -8,10 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from shapefilters.core.errors import ShapeFiltersError
-from shapefilters.document import Document, Findings, Layer, LazyLayers
+from shapefilters.document import Document
+from shapefilters.findings import Findings
 from shapefilters.io.meshes import mesh_stem, read_mesh
 from shapefilters.io.models import read_model
 from shapefilters.layer_filters import save_layer
+from shapefilters.layers import Layer, LazyLayers
 from shapefilters.pipelines import store
 from shapefilters.pipelines.folder import files_under
 from shapefilters.pipelines.inputs import Source

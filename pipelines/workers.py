@@ -22,7 +22,7 @@ from shapefilters.core.batches import batch_map, batch_size, shares
 from shapefilters.core.compute import limit_threads, thread_count
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh.topology import group_by
-from shapefilters.document import Findings
+from shapefilters.findings import Findings
 from shapefilters.pipelines import store
 from shapefilters.pipelines.tasks import Outcome, Task, run_task
 

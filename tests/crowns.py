@@ -3,7 +3,8 @@
 import numpy as np
 
 from shapefilters.core.arrays import lengths
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
+from shapefilters.layers import Layer
 from shapefilters.pipelines.demos.gpsa import Crown
 from tests.shapes import random_pose
 

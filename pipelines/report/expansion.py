@@ -7,7 +7,7 @@ import numpy as np
 
 from shapefilters.core.compute import thread_map
 from shapefilters.dental_filters import TEETH
-from shapefilters.document import Layer
+from shapefilters.layers import Layer
 from shapefilters.palatal_report_filters import ExpansionMaps
 from shapefilters.pipelines.cohort import Case, Cohort
 from shapefilters.pipelines.report.fits import Figures, per_case

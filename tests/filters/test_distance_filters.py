@@ -5,7 +5,8 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import compose
 from shapefilters.distance_filters import compute_scalar_by_signed_distance
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
+from shapefilters.layers import Layer
 from tests.shapes import sphere, tube
 
 

@@ -14,12 +14,13 @@ from shapefilters.core.mesh.split import split_edges
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import compose, scale_of, transform
 from shapefilters.correspondence_filters import generate_gpsa_corresponded_meshes
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
 from shapefilters.gpsa_filters import (
     compute_coord_by_gpsa_prototype_update,
     generate_gpsa_prototype,
     generate_working_copy,
 )
+from shapefilters.layers import Layer
 from shapefilters.metric_filters import get_procrustes_surface_metric_matrix
 from tests.commands import cases
 from tests.crowns import crown, cusp_tips, document, mirrored, reasons, with_hole

@@ -5,9 +5,10 @@ import shapefilters
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import compose, transform
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
 from shapefilters.icp_filters import compute_matrix_by_affine_icp, compute_matrix_by_symmetric_icp
 from shapefilters.io.landmarks import Landmarks, write_landmarks
+from shapefilters.layers import Layer
 from tests.core.icp.parts import rough
 from tests.meshsets import meshset, world
 from tests.shapes import random_pose, sphere

@@ -11,8 +11,9 @@ from shapefilters.core.mesh.ends import NamedEnds
 from shapefilters.core.mesh.quality import distances
 from shapefilters.core.procrustes.pairwise import fit_rigid
 from shapefilters.core.transform import compose, scale_of, transform
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
 from shapefilters.io.meshes import write_mesh
+from shapefilters.layers import Layer
 from shapefilters.registration_filters import compute_coord_by_chamfer_laplacian_registration as register_pair
 from shapefilters.registration_filters import generate_registered_cohort
 from shapefilters.template_filters import compute_matrix_by_cohort_alignment, generate_cohort_template

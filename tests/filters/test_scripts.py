@@ -8,9 +8,11 @@ import trimesh
 import shapefilters
 from shapefilters import stock
 from shapefilters.core.errors import BadInput
-from shapefilters.document import Document, Findings, Layer
+from shapefilters.document import Document
+from shapefilters.findings import Findings
 from shapefilters.io.meshes import read_mesh, write_mesh
 from shapefilters.io.scripts import read_script, write_script
+from shapefilters.layers import Layer
 from shapefilters.registry import filters
 from shapefilters.steps import Step, apply_to_case, read_steps
 from tests.commands import script

@@ -19,7 +19,8 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.ends import NamedEnds
 from shapefilters.core.transform import compose
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
+from shapefilters.layers import Layer
 from shapefilters.meshlab_plugin import manifest, worker
 from shapefilters.registry import register
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from shapefilters.core.transform import compose, transform
-from shapefilters.document import Layer
 from shapefilters.io.landmarks import Landmarks, write_landmarks
 from shapefilters.io.tables import write_table
+from shapefilters.layers import Layer
 from shapefilters.memory import Memory
 from shapefilters.pipelines.demos._aortas import random_aorta
 from shapefilters.pipelines.demos._arches import generate_arch, parted

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from shapefilters.core.transform import transform
-from shapefilters.document import Layer
+from shapefilters.layers import Layer
 from shapefilters.memory import Memory
 from shapefilters.meshlab_plugin.layers import differences, received
 from tests.shapes import blob, random_pose

@@ -3,8 +3,10 @@
 import pytest
 
 from shapefilters.core.mesh.repair import repair
-from shapefilters.document import Document, Findings, Layer
+from shapefilters.document import Document
+from shapefilters.findings import Findings
 from shapefilters.io.meshes import write_mesh
+from shapefilters.layers import Layer
 from shapefilters.pipelines.demos._aortas import random_aorta
 from shapefilters.pipelines.demos._arches import generate_arch, on_base, parted
 from shapefilters.pipelines.plan import load_pipeline

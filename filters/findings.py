@@ -1,0 +1,26 @@
+"""The figures and the verdict of one case."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Findings:
+    """What a filter found out about one case."""
+
+    figures: dict[str, Any] = field(default_factory=dict)
+    doubts: list[str] = field(default_factory=list)
+    failure: str = ""
+
+    def then(self, later: "Findings") -> "Findings":
+        """These findings, and those of a later filter."""
+        doubts = list(dict.fromkeys(self.doubts + later.doubts))
+        return Findings(self.figures | later.figures, doubts, self.failure or later.failure)
+
+    @property
+    def status(self) -> str:
+        return "failed" if self.failure else "review" if self.doubts else "ok"
+
+    @property
+    def reason(self) -> str:
+        return " ".join(filter(None, [self.failure, *self.doubts]))

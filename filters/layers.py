@@ -1,0 +1,100 @@
+"""The layers that filters work on: plain, picklable, and free of any host."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shapefilters.core.arrays import Floats, Indices, Mask, Matrix, Points
+from shapefilters.core.compute import cached
+from shapefilters.core.mesh import Mesh
+from shapefilters.core.transform import transform
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One mesh, point cloud or polyline. `mesh` is in its own coordinates, and `matrix` places it."""
+
+    name: str
+    mesh: Mesh
+    matrix: Matrix = field(default_factory=lambda: np.eye(4))
+    visible: bool = True
+    path: Path | None = None  # The file that it came from.
+
+    edges: Indices | None = None  # (e, 2), in a polyline.
+    selection: Mask | None = None  # Per vertex; None if nothing is selected.
+    landmarks: Points | None = None  # Picked points, in its own coordinates; NaN where one is missing.
+    landmark_labels: tuple[str, ...] = ()
+    colors: NDArray[np.uint8] | None = None  # (n, 4) RGBA.
+    scalars: Mapping[str, Floats] = field(default_factory=dict)  # Per vertex; the first is MeshLab's quality.
+    # Results kept for later filters, by type, in the layer's own coordinates. They are dropped when
+    # the geometry changes, so a filter must be able to compute what it does not find here.
+    side: Mapping[type, Any] = field(default_factory=dict)
+
+    case: str = ""  # The case of a cohort that it stands for. Empty for a template, a centerline or axes.
+    # Its row of the user's table, by lower-case column.
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+    @cached
+    def world(self) -> Mesh:
+        """The mesh in world coordinates."""
+        return self.mesh.transformed(self.matrix)
+
+    def to_local(self, points: Points) -> Points:
+        """World positions, in the layer's own coordinates."""
+        return transform(np.linalg.inv(self.matrix), points)
+
+    def moved(self, motion: Matrix) -> "Layer":
+        """The layer after a motion in world coordinates. Only its matrix changes."""
+        return replace(self, matrix=motion @ self.matrix)
+
+    def with_mesh(self, mesh: Mesh) -> "Layer":
+        """The layer with new geometry, in its own coordinates.
+
+        Side data is dropped, and so are values per vertex unless the faces are the same array.
+        """
+        if mesh.faces is self.mesh.faces:
+            return replace(self, mesh=mesh, side={})
+        return replace(self, mesh=mesh, side={}, edges=None, selection=None, colors=None, scalars={})
+
+    def with_world(self, mesh: Mesh) -> "Layer":
+        """As `with_mesh`, for geometry in world coordinates. The matrix stays."""
+        return self.with_mesh(mesh.transformed(np.linalg.inv(self.matrix)))
+
+    def with_side(self, *values: object) -> "Layer":
+        """The layer with more side data."""
+        return replace(self, side={**self.side, **{type(value): value for value in values}})
+
+    def find(self, kind: type[T]) -> T | None:
+        """The side data of a type, if it is there."""
+        return self.side.get(kind)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "world"}
+
+
+class LazyLayers(Mapping[int, Layer]):
+    """Layers that are fetched when first used, since most filters need few of them."""
+
+    def __init__(self, ids: Iterable[int], fetch: Callable[[int], Layer]) -> None:
+        self._ids, self._fetch = dict.fromkeys(ids), cache(fetch)
+
+    def __getitem__(self, mesh_id: int) -> Layer:
+        if mesh_id not in self:
+            raise KeyError(mesh_id)
+        return self._fetch(int(mesh_id))
+
+    def __contains__(self, mesh_id: object) -> bool:
+        return mesh_id in self._ids
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._ids)
+
+    def __len__(self) -> int:
+        return len(self._ids)
