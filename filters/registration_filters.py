@@ -16,6 +16,7 @@ from shapefilters.document import Document, MeshId
 from shapefilters.fits import (
     TEMPLATE_NAME,
     Whole,
+    device_for,
     judged,
     settings_for,
     surface_of,
@@ -59,6 +60,7 @@ def compute_coord_by_chamfer_laplacian_registration(
     """
     source, reference = two_layers(doc, sourcemesh, referencemesh)
     settings = settings_for(method, published)
+    device = device_for(source, settings, device)
     jobs: list[Callable[[], Any]] = [
         lambda: template_of(source, settings, device),
         lambda: surface_of(reference).ready(),
@@ -125,7 +127,8 @@ def generate_registered_cohort(
             raise BadInput("There is no template. Build one first, or give a layer's id as 'templatemesh'.")
         templatemesh = built
     layers = doc.cohort(without=templatemesh, at_least=1)
-    template = template_of(doc[templatemesh], settings_for(method, published), device, len(layers))
+    source, settings = doc[templatemesh], settings_for(method, published)
+    template = template_of(source, settings, device_for(source, settings, device, len(layers)))
 
     largest = max(len(layer.mesh.vertices) for layer in layers.values())
     fitted = template.batched(partial(_fitted, template, allowedfaults), largest)

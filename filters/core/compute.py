@@ -91,6 +91,11 @@ def thread_count() -> int:
     return getattr(_this_thread, "limit", None) or numba.config.NUMBA_NUM_THREADS
 
 
+def has_all_threads() -> bool:
+    """Whether no others work beside the caller."""
+    return thread_count() == numba.config.NUMBA_NUM_THREADS
+
+
 def limit_threads(count: int | None) -> None:
     """Limit the calling thread's use of the cores, because others work beside it. None lifts the limit."""
     _this_thread.limit = count

@@ -14,11 +14,13 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 from scipy.spatial import cKDTree
 
-from shapefilters.core.registration import Settings, Stage, Template
+from shapefilters.core.registration import Settings, Stage, prepare
 from shapefilters.core.registration.backend import Sites
 from shapefilters.core.registration.cpu import Cpu
-from shapefilters.core.registration.devices import backend_for
+from shapefilters.core.registration.flow import Flow
+from shapefilters.core.registration.gpu.tensors import Torch
 from shapefilters.core.registration.operators import smoothing_system
+from shapefilters.core.registration.pairing import Pairing
 from shapefilters.core.registration.stacks import Stack, joined, stacked
 from shapefilters.core.search import Tree
 from tests.bare import lump
@@ -34,7 +36,7 @@ def features(s):
 
 class Searches:
     def setUp(self):
-        self.backend = backend_for(self.device)
+        self.backend = Torch(self.device)
 
     def own_indices(self, found, queries, known):
         return [part - start for part, start in zip(queries.split(found), known.starts, strict=False)]
@@ -79,11 +81,12 @@ class Searches:
 
     def test_a_short_fit_equals_the_cpu_one(self):
         settings = Settings((Stage(0, 5.0, steps=3, search=3, normals=0.2),))
-        cpu, ours = (
-            Template(lump(0, 100), settings, device=device).register(lump(1, 120), align=False)
-            for device in ("cpu", self.device)
-        )
-        assert_allclose(ours.vertices, cpu.vertices, atol=1e-9)
+        source, pairing = prepare(lump(0, 100)), Pairing(prepare(lump(1, 120)), np.eye(4), [])
+        requests = [
+            Flow(source, settings, backend).request(pairing, 1.0) for backend in (Cpu(), self.backend)
+        ]
+        cpu, ours = (request.answer([request.question])[0][0] for request in requests)
+        assert_allclose(ours, cpu, atol=1e-9)
 
     def test_the_solver_is_exact_for_each_case_of_a_batch(self):
         rng, backend = np.random.default_rng(0), self.backend

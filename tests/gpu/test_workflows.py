@@ -19,7 +19,8 @@ def devices(out):
 
 
 def assert_same_registered(first, second):
-    assert len(paths := list((first / "registered").iterdir())) == 3
+    paths = list((first / "registered").iterdir())
+    assert len(paths) == 3
     for path in paths:
         assert_allclose(
             read_mesh(second / "registered" / path.name).vertices, read_mesh(path).vertices, atol=1e-5

@@ -17,7 +17,7 @@ from shapefilters.core.gpsa.lattice import Lattice
 from shapefilters.core.gpsa.patches import patches_of
 from shapefilters.core.gpsa.pull import pull
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.mesh.split import split_edges
+from shapefilters.core.mesh.split import subdivided
 from shapefilters.core.registration.backend import Array, Backend, Operator, Patches
 from shapefilters.core.registration.devices import backend_for
 from shapefilters.core.registration.stacks import Stack, joined, stacked
@@ -52,13 +52,6 @@ FULL = (*_COARSE, Stage(0.04, 0.02, 0.06, 0.04, 3), Stage(0.04, 0.02, 0.03, 0.04
 def feature_size(mesh: Mesh) -> float:
     """The RMS radius of a compact shape, and less for a slender one, whose features are smaller."""
     return min(mesh.radius, np.sqrt(mesh.area / (4 * np.pi)))
-
-
-def subdivided(mesh: Mesh, longest: float) -> Mesh:
-    """The same surface with no edge above a length. The old vertices come first."""
-    while (long := mesh.edge_lengths > longest).any():
-        mesh = split_edges(mesh, long)
-    return mesh
 
 
 class _Level:
@@ -135,7 +128,3 @@ class Elastic:
         for level, patches in zip(self.levels, zip(*targets, strict=True), strict=True):
             level.fit(points, rows, self.normals, patches)
         return [vertices[: self.count] for vertices in rows.split(points)]
-
-    def fit(self, target: Mesh) -> Points:
-        """The answer to one `request`."""
-        return self._answer([self.request(target).question])[0]

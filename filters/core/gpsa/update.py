@@ -15,17 +15,18 @@ from shapefilters.core.gpsa.tidy import uncrossed, unfolded
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.repair import repair, weld
 from shapefilters.core.registration.devices import chosen_device
+from shapefilters.core.registration.settings import Work
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import transform
 
 T = TypeVar("T")
 R = TypeVar("R")
-_FIT_SECONDS = 0.2  # About how long the steps of one elastic fit take on one core.
+_FIT = Work(seconds=0.2)
 
 
 def device_for(device: str, method: str, matches: int) -> str:
     """Where so many matches are made, given "auto" or a device. The published rule runs on the CPU alone."""
-    chosen = chosen_device(device, _FIT_SECONDS, matches if method == "default" else 0)
+    chosen = chosen_device(device, _FIT, matches if method == "default" else 0)
     return chosen if method == "default" else "cpu"
 
 

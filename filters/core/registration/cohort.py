@@ -19,7 +19,6 @@ from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.procrustes.generalised import superimpose
 from shapefilters.core.procrustes.pairwise import fit_rigid
 from shapefilters.core.registration.devices import chosen_device
-from shapefilters.core.registration.levels import typical_edge
 from shapefilters.core.registration.pairing import pair_up
 from shapefilters.core.registration.settings import PublishedSettings, Settings
 from shapefilters.core.registration.surface import Surface
@@ -94,7 +93,7 @@ def _trusted_fit(template: Template, case: Callable[[], Surface]) -> Job[tuple[P
         target = case()
         # A mean shows no trace of a few folded faces.
         fit = yield from template.registering(target, untangle=False)
-        edge = typical_edge(fit.surface, min(len(fit.vertices), len(target.mesh.vertices)))
+        edge = fit.surface.even_edge(min(len(fit.vertices), len(target.mesh.vertices)))
         close = not len(fit.loss) or np.sqrt(fit.loss[-1]) < _DISTANT * edge
         paired = fit.paired_ends == len(template.surface.ends) and not fit.doubt
         return fit.vertices, close and paired and len(folds(fit.surface)) < _FOLDED * len(fit.vertices)
@@ -127,9 +126,7 @@ def mean_template(
     mesh, ends, used = remesh(first.mesh, vertex_count), first.named_ends, 0
     moves: list[float] = []
     stride = 1.0
-    device = chosen_device(
-        device, settings.cpu_seconds(vertex_count), min(most_rounds, _USUAL_ROUNDS) * len(cases)
-    )
+    device = chosen_device(device, settings.work(vertex_count), min(most_rounds, _USUAL_ROUNDS) * len(cases))
     while len(moves) < most_rounds and (not moves or moves[-1] >= tolerance):
         template = Template(mesh, settings, ends=ends, device=device)
         fitted = template.batched(partial(_trusted_fit, template), len(first.mesh.vertices))

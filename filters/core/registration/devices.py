@@ -3,12 +3,13 @@
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
-from subprocess import SubprocessError
 
-from shapefilters.core.compute import thread_count
+from shapefilters.core.compute import has_all_threads, thread_count
 from shapefilters.core.errors import BadInput
 from shapefilters.core.registration.backend import Backend
 from shapefilters.core.registration.cpu import Cpu
+from shapefilters.core.registration.settings import Work
+from shapefilters.core.registration.trial import repeats_the_cpu
 
 _GPU_START = 6.0  # Seconds to import torch, start CUDA and load the kernels.
 
@@ -36,27 +37,31 @@ def backend_for(device: str) -> Backend:
     from shapefilters.core.registration.gpu.tensors import Torch
 
     try:
-        return Torch(device)
-    except (RuntimeError, OSError, SubprocessError) as error:  # It is busy, or Triton has no C compiler.
-        raise BadInput(f"The device {device!r} could not be started ({error}). Use 'cpu'.") from None
+        if repeats_the_cpu(backend := Torch(device)):
+            return backend
+        cause = "its trial fit differs from the CPU's"
+    except Exception as error:  # It is busy or too old, or Triton has no C compiler. Each has its own error.
+        cause = str(error)
+    raise BadInput(f"The device {device!r} could not be started ({cause}). Use 'cpu'.")
 
 
-def _has_gpu() -> bool:
+def _has_gpu(free_bytes: float) -> bool:
     if not (find_spec("torch") and find_spec("triton")):
         return False
     from shapefilters.core.registration.gpu.running import has_room
 
     with suppress(BadInput):
-        return has_room() and bool(backend_for("cuda"))
+        return has_room(free_bytes) and bool(backend_for("cuda"))
     return False
 
 
-def chosen_device(device: str, seconds: float, fits: int) -> str:
-    """The name of the device for so many fits, whose steps each take so long on one core.
+def chosen_device(device: str, work: Work, fits: int = 1) -> str:
+    """The name of the device for so many fits.
 
     "auto" is a GPU if that saves more than it takes to start. The choice goes by the work and the
-    machine alone, never by a clock, so the same command gives the same result.
+    machine, never by a clock. One of several workers keeps to its core, since they would queue for the GPU.
     """
     if (name := checked_device(device)) != "auto":
-        return name
-    return "cuda" if seconds * -(-fits // thread_count()) > _GPU_START and _has_gpu() else "cpu"
+        return backend_for(name).name
+    pays = has_all_threads() and work.seconds * -(-fits // thread_count()) > _GPU_START
+    return "cuda" if pays and _has_gpu(work.gpu_bytes) else "cpu"

@@ -37,11 +37,6 @@ class Level:
         return len(self.origin)
 
 
-def typical_edge(mesh: Mesh, vertex_count: int) -> float:
-    """The edge of so many evenly spread vertices on a mesh's area."""
-    return float(np.sqrt(2 * mesh.area / np.sqrt(3) / vertex_count))
-
-
 @kernel
 def _claim(
     points: Points, normals: Points, rim: Indices, ring: Groups, order: Indices, reach: float, owner: Indices
@@ -71,7 +66,7 @@ def _claim(
 def _coarsened(level: Level, vertex_count: int) -> Level:
     """About `vertex_count` of a level's vertices, evenly spread, joined where their cells meet."""
     mesh, count = level.mesh, len(level)
-    reach = typical_edge(mesh, vertex_count)
+    reach = mesh.even_edge(vertex_count)
     # Rims go first. The rest of the order is as good as random, so that a tie that rounding turns over
     # changes only the seeds around it, yet it is the same in every pose and vertex order.
     chance = np.sin(_SHUFFLE * lengths(mesh.vertices - mesh.centroid) / reach)

@@ -8,7 +8,7 @@ from shapefilters.core.arrays import Floats, Matrix, normalised
 from shapefilters.core.compute import cached
 from shapefilters.core.mesh.topology import Groups
 from shapefilters.core.registration.backend import Array, Backend, Sites
-from shapefilters.core.registration.levels import Level, nominal_count, typical_edge
+from shapefilters.core.registration.levels import Level, nominal_count
 from shapefilters.core.registration.rails import rim_members
 from shapefilters.core.registration.settings import Stage
 from shapefilters.core.registration.stacks import Stack, stacked
@@ -24,7 +24,7 @@ def sites_of(
     """A level in the source's frame. A rim that is not paired borders a gap, and attracts nothing beyond."""
     level = surface.level(depth)
     marks = surface.marks(rims, level) if marked and len(rims) > 1 else np.empty((len(level), 0))
-    leeway = np.where(level.rim < 0, np.inf, typical_edge(source.mesh, len(level)) ** 2)
+    leeway = np.where(level.rim < 0, np.inf, source.mesh.even_edge(len(level)) ** 2)
     leeway[rim_members(level, rims)] = np.inf
     points, normals = transform(matrix, level.mesh.vertices), level.mesh.vertex_normals @ matrix[:3, :3].T
     return Sites(points, normalised(normals), marks, leeway)
@@ -64,7 +64,7 @@ class Matcher:
         self._rings = here.ring, there.ring
         self._turn = stage.normals * source.mesh.radius
         count = max(len(here.level), nominal_count(stage.level))
-        self._slack = stage.slack * typical_edge(source.mesh, count)
+        self._slack = stage.slack * source.mesh.even_edge(count)
         weights = backend.array(efforts * stage.ends * source.mesh.radius)
         self.rest, self.target = (
             s._replace(marks=s.marks * weights[s.rows.case][:, None] if stage.ends else s.marks[:, :0])

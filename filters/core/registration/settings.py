@@ -3,6 +3,14 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
+
+
+class Work(NamedTuple):
+    """About what one fit needs."""
+
+    seconds: float  # For its steps, on one core.
+    gpu_bytes: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -43,9 +51,8 @@ class Settings:
     momentum: float = 0.65
     rim_weight: float = 3.0  # The pull on a vertex of an open end, where any other vertex has 1.
 
-    def cpu_seconds(self, vertex_count: int) -> float:
-        """About how long the steps of one fit take on one core."""
-        return 0.08 + 3e-6 * vertex_count
+    def work(self, vertex_count: int) -> Work:
+        return Work(0.08 + 3e-6 * vertex_count, 5000 * vertex_count)
 
 
 @dataclass(frozen=True)
@@ -72,6 +79,6 @@ class PublishedSettings:
     beta1: float = 0.9
     beta2: float = 0.999
 
-    def cpu_seconds(self, vertex_count: int) -> float:
-        """About how long the steps of one fit take on one core."""
-        return 4e-7 * sum(scale.iterations * min(scale.vertices, vertex_count) for scale in self.scales)
+    def work(self, vertex_count: int) -> Work:
+        steps = sum(scale.iterations * min(scale.vertices, vertex_count) for scale in self.scales)
+        return Work(4e-7 * steps, 200 * vertex_count**1.5)

@@ -13,8 +13,8 @@ from shapefilters.core.errors import BadInput, DegenerateInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.ends import NamedEnds
 from shapefilters.core.mesh.repair import repair
-from shapefilters.core.mesh.split import split_edges
-from shapefilters.core.registration.levels import Level, pyramid, typical_edge
+from shapefilters.core.mesh.split import subdivided
+from shapefilters.core.registration.levels import Level, pyramid
 from shapefilters.core.registration.rims import describe_rim
 
 _LONGEST = 2.5  # The longest edge of a target, in typical edges of the source.
@@ -66,9 +66,7 @@ class Surface:
 
     def refined(self, vertex_count: int) -> "Surface":
         """The same surface, with enough vertices to be matched to a source that has so many."""
-        mesh, longest = self.mesh, _LONGEST * typical_edge(self.mesh, vertex_count)
-        while (long := mesh.edge_lengths > longest).any():
-            mesh = split_edges(mesh, long)
+        mesh = subdivided(self.mesh, _LONGEST * self.mesh.even_edge(vertex_count))
         return self if mesh is self.mesh else Surface(mesh, self.named_ends)
 
     def ways(self, rims: Sequence[int]) -> tuple[Floats, Floats]:

@@ -66,7 +66,7 @@ class Template:
         device: str = "auto",
         cases: int = 1,
     ) -> None:
-        device = chosen_device(device, settings.cpu_seconds(len(mesh.vertices)), cases)
+        device = chosen_device(device, settings.work(len(mesh.vertices)), cases)
         self.mesh, self.backend = mesh, backend_for(device)
         self.settings, self.surface = settings, prepare(mesh, ends)
         self._method = (

@@ -3,7 +3,6 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 from shapefilters.core.arrays import dots, lengths
-from shapefilters.core.gpsa.elastic import Elastic
 from shapefilters.core.gpsa.patches import patches_of, thinned
 from shapefilters.core.gpsa.tidy import uncrossed, unfolded
 from shapefilters.core.gpsa.update import ElasticRule, PublishedRule
@@ -43,7 +42,7 @@ def test_matches_are_exact_from_any_guess(seed):
 
 def test_a_surface_on_itself_does_not_move():
     mesh = crown(0)
-    np.testing.assert_allclose(Elastic(mesh).fit(mesh), mesh.vertices, atol=1e-9)
+    np.testing.assert_allclose(ElasticRule(mesh).match(mesh).smooth, mesh.vertices, atol=1e-9)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
@@ -58,8 +57,8 @@ def test_cusps_go_to_cusps(seed):
 
 def test_the_fit_follows_pose_and_unit():
     source, target, motion = crown(0, 2500), crown(1, 2500), random_pose(3) @ compose(1e-3 * np.eye(3))
-    moved = Elastic(source.transformed(motion)).fit(target.transformed(motion))
-    gaps = lengths(transform(np.linalg.inv(motion), moved) - Elastic(source).fit(target))
+    moved = ElasticRule(source.transformed(motion)).match(target.transformed(motion)).smooth
+    gaps = lengths(transform(np.linalg.inv(motion), moved) - ElasticRule(source).match(target).smooth)
     assert gaps.max() < 1e-3 * source.radius
 
 

@@ -43,7 +43,7 @@ def sparse_product(matrix: sparse.csr_array, device: torch.device) -> Product:
 
 def _inverse(matrices: Tensor) -> Tensor:
     identity = torch.eye(matrices.shape[-1], dtype=matrices.dtype, device=matrices.device)
-    half = torch.linalg.solve_triangular(torch.linalg.cholesky_ex(matrices).L, identity, upper=False)
+    half = torch.linalg.solve_triangular(torch.linalg.cholesky(matrices), identity, upper=False)
     return half.mT @ half
 
 

@@ -12,14 +12,14 @@ from shapefilters.core.batches import shares
 from shapefilters.core.errors import BadInput, ShapeFiltersError
 
 _BYTES_A_VERTEX = 1500  # The peak of a fit, for each vertex of its source and its target.
-_ROOM = 2e9  # A GPU with fewer bytes free is left to those who are using it.
+_ROOM = 2e9  # A GPU with fewer bytes to spare is left to those who are using it.
 _HOST_VERTICES, _MOST_CASES = 4_000_000, 64  # Prepared on the host at a time, at about 400 bytes a vertex.
 
 
-def has_room() -> bool:
+def has_room(needed: float) -> bool:
     """Whether there is a GPU with enough free memory to be chosen unasked."""
     try:
-        return torch.cuda.is_available() and _free_bytes(torch.device("cuda")) > _ROOM
+        return torch.cuda.is_available() and _free_bytes(torch.device("cuda")) > _ROOM + needed
     except RuntimeError:  # It is full, or another process has it for itself.
         return False
 

@@ -52,9 +52,7 @@ class Torch(Runner):
         with_triton = self.device.type == "cuda" or os.environ.get("TRITON_INTERPRET") == "1"
         self.searches = import_module(f"{__package__}.{'triton' if with_triton else 'host'}_search")
         # Torch loads its linear algebra at the first call, and fails if two threads make that call together.
-        torch.linalg.cholesky_ex(self.array(np.ones((1, 1))))
-        points, rows = self.array(np.eye(3)), Stack([3], self)
-        self.searcher(points, rows, rows)(points, points)  # Triton shows now whether it can compile here.
+        torch.linalg.cholesky(self.array(np.ones((1, 1))))
 
     def array(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(np.require(values, requirements=["C", "W"])).to(self.device)

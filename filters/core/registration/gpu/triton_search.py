@@ -52,8 +52,8 @@ def _search(
             reach += tl.where(gap > 0, gap * gap, 0.0)  # A box that is not a number hides nothing.
         tile = tl.min(tl.where(reach < least[:, None], tiles, last))
         while tile < last:
-            points = tl.minimum(tile * TILE + tl.arange(0, TILE), end - 1)[None, :]
-            cost = _costs(asked, rows[:, None], known, points, WIDTH)
+            points = tile * TILE + tl.arange(0, TILE)[None, :]
+            cost = _costs(asked, rows[:, None], known, tl.minimum(points, end - 1), WIDTH)
             cost = tl.where((points >= low[:, None]) & (points < high[:, None]), cost, float("inf"))
             nearest, place = tl.min(cost, 1, return_indices=True)
             best = tl.where(nearest < least, tile * TILE + place, best)
@@ -98,7 +98,7 @@ def search(asked: Tensor, asked_rows: Stack, known: Tensor, rows: Stack, found: 
     with torch.cuda.device_of(asked):
         _search[(triton.cdiv(count, _QUERIES),)](
             asked.contiguous(), known.contiguous(), lows, highs, asked_rows.case, rows.bounds, found, costs,
-            count, asked.shape[1], _QUERIES, _TILE, _BOXES,
+            count, asked.shape[1], _QUERIES, _TILE, _BOXES, enable_fp_fusion=True,
         )  # fmt: skip
     return costs
 
@@ -108,5 +108,5 @@ def walk(asked: Tensor, known: Tensor, ring: Groups, found: Tensor) -> None:
     with torch.cuda.device_of(asked):
         _walk[(triton.cdiv(len(asked), _QUERIES),)](
             asked.contiguous(), known.contiguous(), *ring, found, len(asked), asked.shape[1], _QUERIES,
-            _NEIGHBOURS,
+            _NEIGHBOURS, enable_fp_fusion=True,
         )  # fmt: skip
