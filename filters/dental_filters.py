@@ -125,6 +125,8 @@ def _doubts(found: Expansion, stretch: float, error: float) -> list[str]:
         "The expansion is too uncertain to use: the teeth of one side may be matched wrongly.": (
             found.uncertainty > _TOO_UNCERTAIN
         ),
+        "The scans count the teeth differently, so the widths may be those of their neighbours. Check "
+        "which teeth 'canine_points' and 'molar_points' are on.": found.disputed,
         "The widths between the molars are not those of a human upper arch.": any(
             not _MOLARS[0] < length < _MOLARS[1]
             for width in found.widths

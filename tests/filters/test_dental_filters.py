@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 
 import shapefilters
-from shapefilters.core.dental import expansion
+from shapefilters.core.dental import count, expansion
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import compose, transform
 from shapefilters.dental_filters import get_palatal_expansion, meshing_prepare_dental_cast
 from shapefilters.document import Document, Layer
 from shapefilters.palatal_report_filters import ExpansionMaps, generate_palatal_expansion_maps
+from shapefilters.pipelines.demos._arches import parted
 from tests.casts import generated, measured, real_arch, simulate
 from tests.data import needs_data
 from tests.meshsets import meshset
@@ -78,6 +79,41 @@ def test_widths_follow_the_crowns_when_the_halves_part(patient):
         assert result[f"{tooth}_width_change"] == pytest.approx(
             pair.width_change(crowns[:, place - 1]), abs=0.2
         )
+
+
+@pytest.mark.parametrize(
+    ("patient", "opening", "depths"),
+    [
+        (lambda: generated(0), 8, (99, 30)),
+        (lambda: generated(1), 9, (99, 33)),
+        (lambda: generated(1), 6, (28, 99)),
+        (lambda: generated(2), 7, (27, 99)),
+        pytest.param(real_arch, 7, (99, 33), marks=needs_data),
+    ],
+)
+def test_where_a_scan_ends_shifts_neither_the_count_nor_the_match(patient, opening, depths):
+    mesh, crowns = patient().mesh, patient().crowns
+    before, after = (mesh.submesh(mesh.face_centres[:, 1] > -depth)[0] for depth in depths)
+    after = after.with_vertices(parted(after.vertices, opening, 0))
+    for order in 1, -1:
+        result = measured(*(before, after)[::order])
+        assert result["status"] == "ok"
+        for tooth, place in ("canine", 3), ("first_premolar", 4):
+            first, second = result[f"{tooth}_points"][::order]
+            assert np.abs(first - crowns[:, place - 1])[:, :2].max() < 1.5
+            assert second == pytest.approx(parted(first, opening, 0), abs=0.2)
+
+
+def test_counts_that_differ_are_marked(monkeypatch):
+    find_crowns = count.find_crowns
+
+    def one_off_in_the_wider(mesh, opening):
+        crowns = find_crowns(mesh, opening)
+        return crowns._replace(centres=np.roll(crowns.centres, int(opening > 0), axis=1), lead=5.0)
+
+    monkeypatch.setattr(count, "find_crowns", one_off_in_the_wider)
+    result = measured(affine()[0].before, affine()[0].after)
+    assert result["status"] == "review" and "count the teeth differently" in result["reason"]
 
 
 def test_a_very_wide_interval_is_marked(monkeypatch):

@@ -23,6 +23,7 @@ _GUM_REACH = 2.5  # How far the gum stands out beyond the crowns, seen from the 
 _SCAN_REACH = 10.0  # and how far a scan without base or skirt does.
 _ARCH_DEPTH = 45.0  # From the incisors to behind the first molars, even if those are missing.
 _NARROWEST, _AMID = 25.0, 0.1  # An arch's least width, and the share of false crowns allowed amid it.
+_LONGEST = 1.4  # The crowns' length over their width. Arches have 0.5 to 0.8, and whole skulls about 2.
 _LARGE_FACE = 0.3  # mm²
 _BASE_SHARE = 0.08  # A scan has a base or skirt if this much of it is straight or out of reach.
 
@@ -64,11 +65,14 @@ def _joined_to(relief: Relief, region: Mask, seeds: Mask) -> Mask:
 
 
 def _refuse_other_shapes(crowns: Points) -> None:
-    """An arch has crowns on both sides, and none on the midline between its back teeth."""
+    """An arch has crowns on both sides and none between its back teeth, and is wider than long."""
     x, y = crowns[:, :2].T
     back = x[y < np.median(y)]
     if min(x.max(), -x.min()) < _NARROWEST / 2 or (np.abs(back) < _NARROWEST / 4).mean() > _AMID:
         raise BadInput("The teeth do not form an arch. Give a scan of a whole upper jaw.")
+    width, length = np.ptp(np.quantile(crowns[:, :2], [0.02, 0.98], axis=0), axis=0)
+    if length > _LONGEST * width:
+        raise BadInput("It is too long and narrow for a human arch. Give a scan of an upper jaw alone.")
 
 
 def _made(relief: Relief, crown: Mask, outside: Mask) -> Mask:

@@ -8,10 +8,10 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats, Mask, Matrix, Points, lengths, normalised
 from shapefilters.core.compute import thread_map
+from shapefilters.core.dental.count import count_teeth
 from shapefilters.core.dental.field import REGIONS, Correspondence, find_correspondence
 from shapefilters.core.dental.likeness import Likeness, measure_likeness
 from shapefilters.core.dental.rims import Rims
-from shapefilters.core.dental.teeth import find_crowns
 from shapefilters.core.dental.widths import Width, measure_widths
 from shapefilters.core.icp import Surface, align_affine, fit_affine
 from shapefilters.core.icp.robust import Level
@@ -36,6 +36,7 @@ class Expansion:
     rigid: Matrix
     uncertainty: float  # Half the width of the 95% interval of the transverse stretch, relative to it.
     widths: list[Width]
+    disputed: bool  # Whether the scans count the teeth differently, and neither overrules the other.
     likeness: Likeness
 
     def reversed(self) -> "Expansion":
@@ -89,8 +90,8 @@ def measure_expansion(before: Surface, after: Surface, arches: tuple[Mesh, Mesh]
     """
     first, second = (arch.weights @ np.abs(arch.vertices[:, 0]) for arch in arches)
     if second < first:
-        return _measure(after, before, arches[1]).reversed()
-    return _measure(before, after, arches[0])
+        return _measure(after, before, arches[::-1]).reversed()
+    return _measure(before, after, arches)
 
 
 def _polished(source: Surface, reference: Surface, affine: Matrix) -> Matrix:
@@ -101,19 +102,23 @@ def _polished(source: Surface, reference: Surface, affine: Matrix) -> Matrix:
     return poses[0]
 
 
-def _measure(source: Surface, reference: Surface, arch: Mesh) -> Expansion:
+def _measure(source: Surface, reference: Surface, arches: tuple[Mesh, Mesh]) -> Expansion:
     start = align_affine(source, reference, samples=_START_SAMPLES).fit.matrix
     matches = find_correspondence(source, reference, start)
     affine = fit_affine(matches.points, matches.moved)
     if matches.affine:
         affine = _polished(source, reference, affine)
     tasks: list[Callable[[], Any]] = [
-        lambda: measure_widths(source, reference, matches, find_crowns(arch)),
+        lambda: count_teeth(*arches, matches.field),
         lambda: measure_likeness(source, reference, matches.field),
         lambda: _uncertainty(matches, affine),
     ]
-    widths, likeness, uncertainty = thread_map(lambda task: task(), tasks)
-    return Expansion(affine, fit_rigid(matches.points, matches.moved), uncertainty, widths, likeness)
+    (teeth, disputed), likeness, uncertainty = thread_map(lambda task: task(), tasks)
+    widths, rigid = (
+        measure_widths(source, reference, matches, teeth),
+        fit_rigid(matches.points, matches.moved),
+    )
+    return Expansion(affine, rigid, uncertainty, widths, disputed, likeness)
 
 
 def alignment_errors(before: Surface, after: Surface, matrices: Floats) -> list[Floats]:

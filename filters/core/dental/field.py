@@ -35,8 +35,8 @@ _FIRST_WIDTH, _NARROWING = 10.0, 0.62
 _AMPLITUDE = 4.0  # The field's expected size, against what the affine map leaves.
 # It starts at this share of that size, and grows at this rate, so that large parts settle first.
 _STIFF, _SOFTEN = 0.05, 2.2
-# Another start wins if its mean distance, capped at the second, is this much less.
-_CLEARLY, _FAR = 0.85, 0.5
+# Another start wins if its mean distance, capped at the second, is this much less, and not by rounding.
+_CLEARLY, _FAR, _ROUNDING = 0.85, 0.5, 0.005
 # If the affine map leaves at most this many times what the field does, the field is held to a trace.
 _ONLY_NOISE, _NEGLIGIBLE = 1.25, 0.01
 _MATCHED = 0.05  # The weight from which a sample counts as lying on both scans.
@@ -61,6 +61,14 @@ class Field:
 
     def __call__(self, points: Points) -> Points:
         return transform(self.start, points) + self.basis(points) @ self.coefficients
+
+    def back(self, moved: Points) -> Points:
+        """The points that the field takes to these, by fixed-point steps."""
+        undo = np.linalg.inv(self.start)
+        points = transform(undo, moved)
+        for _ in range(_STEPS):
+            points = points + (moved - self(points)) @ undo[:3, :3].T
+        return points
 
     def turn(self, normals: Points) -> Points:
         """Normals follow the affine start alone."""
@@ -149,19 +157,31 @@ def _draft(source: Surface, reference: Surface, start: Matrix) -> _Draft:
         (weights,) = robust_weights(pairs, _FIRST_WIDTH * left * _NARROWING**step)
         equations = fitter.equations(coefficients, pairs, weights, weights > 0)
         coefficients = fitter.solve(equations, noise, left * min(_STIFF * _SOFTEN**step, 1))
-    return _Draft(Field(start, nodes, coefficients), left, noise, np.minimum(pairs.distances, _FAR).mean())
+    # What lies beyond the reference's end must not count, or squeezing a longer scan into it would pay.
+    misfit = np.average(np.minimum(pairs.distances, _FAR), weights=pairs.covered + 1e-9)
+    return _Draft(Field(start, nodes, coefficients), left, noise, float(misfit))
+
+
+def _widening(source: Points, reference: Points) -> Matrix:
+    """The stretch between two anatomical frames, from the teeth as far back as both scans reach."""
+    teeth = [points[points[:, 2] >= np.median(points[:, 2])] for points in (source, reference)]
+    back = max(points[:, 1].min() for points in teeth)
+    shared = [points[points[:, 1] >= min(back, np.median(points[:, 1]))] for points in teeth]
+    first, second = (np.abs(points[:, 0]).mean() for points in shared)
+    return compose(np.diag([second / first, 1, 1]))
 
 
 def find_correspondence(source: Surface, reference: Surface, start: Matrix) -> Correspondence:
     """Deform the source onto the reference, from an affine start. Both are in their anatomical frames.
 
-    That start may have sheared one side onto the next cusp or tooth, so a plain widening is tried too.
+    That start may have slid onto the next cusp or tooth, above all if one scan ends before the other. So a
+    plain widening is tried too, with the front teeth on each other.
     """
-    widening = np.diag([np.linalg.norm(start[:3, 0]), 1, 1])
-    plain = compose(widening, transform(start, source.centre) - widening @ source.centre)
+    plain = _widening(source.samples.points, reference.samples.points)
     draft, other = thread_map(partial(_draft, source, reference), (start, plain))
-    affine = draft.left < _ONLY_NOISE * draft.noise
-    field, left, noise, _ = other if other.misfit < _CLEARLY * draft.misfit and not affine else draft
+    slipped = other.misfit < _CLEARLY * draft.misfit - _ROUNDING
+    field, left, noise, _ = other if slipped else draft
+    affine = not slipped and left < _ONLY_NOISE * noise
     coefficients = field.coefficients
     if affine:
         coefficients, left = np.zeros_like(coefficients), _NEGLIGIBLE * left

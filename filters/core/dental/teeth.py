@@ -1,7 +1,8 @@
 """Where the crowns are, counted from the midline, on an arch in its anatomical frame.
 
 The crowns' bulk along the arch dips at each contact. The usual lengths of the teeth are fitted to
-those dips, so a gap where a tooth is missing keeps its place in the count.
+those dips, so a gap where a tooth is missing keeps its place in the count. The first tooth may start
+some way from the midline, since expansion parts the central incisors.
 """
 
 from typing import NamedTuple
@@ -24,6 +25,11 @@ _DENTITIONS = np.array(
 _SIZES = np.exp(np.linspace(-0.15, 0.27, 15))  # Of an arch, against the usual.
 _SIZE_SPREAD, _LENGTH_SPREAD = 0.1, 0.8  # How sizes vary between people, and one tooth's length in mm.
 _CONTACT = 2.5  # What an ordinary dip is worth against a length that is one such spread off.
+# Half of a diastema, and what each mm of it must be worth. A wider one could be a shed incisor.
+_GAPS, _GAP_COST = np.arange(0, 3, 0.5), 0.25
+_LONGEST = 17.0  # No crown is longer.
+_PAST = 1.0  # A scan that goes on this far after a contact shows the whole crown.
+ANOTHER_TOOTH = 3.5  # Two counts that put a canine this far apart mean different teeth.
 _STEP, _LINE = 0.5, 72.0  # Stations along each side of the ridge.
 _POLE = np.array([0.0, -25.0])  # Seen from here, every part of an arch lies in its own direction.
 _SECTORS = np.radians(np.arange(-129, 130, 6))
@@ -37,6 +43,8 @@ class Crowns(NamedTuple):
     # gum in its place. Where the scan has ended, it is NaN.
     centres: Points
     milk_molars: bool  # Whether they stand in places 4 and 5, and not premolars.
+    whole: int  # How many of them the scan reaches beyond.
+    lead: float  # How much better this count fits than the best one with other canines.
 
 
 def _ridge(points: Points) -> Floats:
@@ -83,18 +91,24 @@ def _dips(mesh: Mesh, faces: Indices, stations: Indices, count: int) -> Floats:
     return np.tanh(dips / (2 * dips.std() + 1e-9)) * 2
 
 
-def _contacts(dips: Floats, expected: Floats) -> tuple[float, Indices]:
-    """The stations of the contacts that best fit both the dips and the lengths, and how well (Viterbi)."""
-    places = np.arange(len(dips)) * _STEP
-    best, choices = -((places / _LENGTH_SPREAD) ** 2) / 2, []
-    for length in expected:
-        options = best - ((places[:, None] - places - length) / _LENGTH_SPREAD) ** 2 / 2
-        choices.append(options.argmax(axis=1))
-        best = options.max(axis=1) + _CONTACT * dips
-    path = [best.argmax()]
+def _contacts(dips: Floats, expected: Floats, gaps: Floats) -> tuple[Floats, Indices]:
+    """How well each row of lengths fits the dips after each gap, and the stations of its contacts (Viterbi).
+
+    The shapes are (rows, gaps) and (7, rows, gaps).
+    """
+    spans, choices = np.arange(0, _LONGEST, _STEP), []
+    rest = np.zeros((len(expected), len(dips)))  # The worth of the teeth behind each station.
+    for length in expected.T[::-1]:
+        behind = np.pad(rest + _CONTACT * dips, [(0, 0), (0, len(spans) - 1)], constant_values=-np.inf)
+        misfits = ((spans - length[:, None, None]) / _LENGTH_SPREAD) ** 2 / 2
+        options = np.lib.stride_tricks.sliding_window_view(behind, len(spans), axis=1) - misfits
+        choices.append(options.argmax(axis=2))
+        rest = options.max(axis=2)
+    starts = rest[:, None] - ((np.arange(len(dips)) * _STEP - gaps[:, None]) / _LENGTH_SPREAD) ** 2 / 2
+    path = [starts.argmax(axis=2)]
     for choice in reversed(choices):
-        path.append(choice[path[-1]])
-    return best.max(), np.array(path[::-1])
+        path.append(path[-1] + np.take_along_axis(choice, path[-1], axis=1))
+    return starts.max(axis=2), np.array(path)
 
 
 def _centre(mesh: Mesh, faces: Indices, middle: Mask, height: float) -> Floats:
@@ -108,8 +122,11 @@ def _centre(mesh: Mesh, faces: Indices, middle: Mask, height: float) -> Floats:
     return np.append(top[:2], whole[2])
 
 
-def find_crowns(mesh: Mesh) -> Crowns:
-    """Count the teeth on both sides, as those of the dentition and size that fit best."""
+def find_crowns(mesh: Mesh, opening: float = 0.0) -> Crowns:
+    """Count the teeth on both sides, as those of the dentition, size and diastema that fit best.
+
+    `opening` is how far the incisors are known to have parted.
+    """
     centres = mesh.face_centres
     high = np.flatnonzero((centres[:, 2] > -3 * _CROWN_HEIGHT) & (mesh.face_areas > 0))
     ridge = _ridge(centres[high[:: 1 + len(high) // 20_000]])
@@ -120,17 +137,25 @@ def find_crowns(mesh: Mesh) -> Crowns:
         near, core = nearest.index >= 0, nearest.distance < _HALF_WIDTH
         sides.append((own[near], nearest.index[near], _dips(mesh, own[core], nearest.index[core], len(line))))
 
-    def fit(dentition: int, size: float) -> tuple[float, int, tuple[Indices, ...]]:
-        expected = size * _DENTITIONS[dentition, 0]
-        scores, contacts = zip(*(_contacts(dips, expected) for *_, dips in sides), strict=True)
-        return sum(scores) - (np.log(size) / _SIZE_SPREAD) ** 2 / 2, dentition, contacts
+    expected = (_DENTITIONS[:, None, 0] * _SIZES[:, None]).reshape(-1, 6)
+    fits, paths = zip(*(_contacts(dips, expected, opening / 2 + _GAPS) for *_, dips in sides), strict=True)
+    rarity = np.tile((np.log(_SIZES) / _SIZE_SPREAD) ** 2 / 2, len(_DENTITIONS))
+    scores = np.ravel(np.sum(fits, axis=0) - rarity[:, None] - _GAP_COST * _GAPS)
+    best, counts = scores.argmax(), np.reshape(paths, (2, 7, -1))
+    dentition, contacts = best // (len(_SIZES) * len(_GAPS)), counts[..., best]
+    canines = _STEP * counts[:, 2:4].mean(axis=1)
+    rivals = np.abs(canines - canines[:, [best]]).max(axis=0) > ANOTHER_TOOTH
 
-    fits = (fit(dentition, size) for dentition in range(len(_DENTITIONS)) for size in _SIZES)
-    _, dentition, contacts = max(fits, key=lambda found: found[0])
     crowns = np.full((2, 6, 3), np.nan)
+    ends = np.array([[stations.max(initial=0)] for _, stations, _ in sides])
     for side, tooth in np.ndindex(2, 6):
-        (faces, stations, _), (first, last) = sides[side], contacts[side][tooth : tooth + 2]
+        (faces, stations, _), (first, last) = sides[side], contacts[side, tooth : tooth + 2]
         own = (stations >= first) & (stations < last)
         if (middle := np.abs(stations[own] - (first + last) / 2) < (last - first) / 3).any():
             crowns[side, tooth] = _centre(mesh, faces[own], middle, _DENTITIONS[dentition, 1, tooth])
-    return Crowns(crowns, milk_molars=dentition > 0)
+    if dentition > 0:  # Behind milk molars, less than half a place may be bare gum.
+        crowns[contacts[:, -2:].mean(axis=1) >= ends[:, 0], -1] = np.nan
+    lead = scores[best] - scores[rivals].max(initial=-np.inf)
+    return Crowns(
+        crowns, bool(dentition > 0), int((contacts[:, 1:] + _PAST / _STEP < ends).sum()), float(lead)
+    )

@@ -7,7 +7,7 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import compose, transform
 from shapefilters.io.meshes import read_mesh
-from shapefilters.pipelines.demos._arches import generate_arch
+from shapefilters.pipelines.demos._arches import generate_arch, parted
 from tests.casts import BASES, based, generated, real_arch
 from tests.data import DATA, needs_data
 from tests.shapes import blob, random_pose, tube
@@ -54,6 +54,26 @@ def test_a_hollow_model_loses_its_inner_wall():
 def test_other_shapes_are_refused(shape):
     with pytest.raises(BadInput, match="upper"):
         prepare_cast(shape)
+
+
+def test_a_snout_is_refused():
+    with pytest.raises(BadInput, match="too long and narrow"):
+        prepare_cast(generated(1).mesh.transformed(compose(np.diag([0.7, 1.8, 1]))))
+
+
+@needs_data
+@pytest.mark.parametrize("name", ["133585", "546259"])
+def test_a_skull_is_refused(name):
+    with pytest.raises(BadInput, match="upper jaw"):
+        prepare_cast(read_mesh(DATA / f"cebus/{name}_20k.ply"))
+
+
+@pytest.mark.parametrize(("seed", "diastema", "known"), [(0, 5, 0), (1, 5, 0), (2, 4, 0), (2, 9, 9)])
+def test_teeth_are_counted_beside_a_diastema(seed, diastema, known):
+    mesh, crowns = generated(seed).mesh, generated(seed).crowns[:, 2]
+    mesh = mesh.submesh(mesh.face_centres[:, 1] > -27)[0]
+    found = find_crowns(mesh.with_vertices(parted(mesh.vertices, diastema, 0)), known).centres[:, 2]
+    assert np.abs(found - parted(crowns, diastema, 0))[:, :2].max() < 1.5
 
 
 @pytest.mark.parametrize(
