@@ -14,6 +14,7 @@ from shapefilters.core.vessels.aorta import Aorta, find_aorta
 from shapefilters.core.vessels.arch import typical_radius
 from shapefilters.core.vessels.centerline import Centerline
 from shapefilters.core.vessels.clipping import Clipped, clip_aorta
+from shapefilters.core.vessels.handedness import is_opposite, usual_handedness
 from shapefilters.core.vessels.tracing import trace_centerline
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.document import Document, Layer
@@ -87,6 +88,7 @@ def _anatomy(layer: Layer) -> Result:
         "unit": own[0] if own else f"{scale:.4g} mm",
         "arch_branches": len(aorta.branches),
         "arch_size": aorta.size,
+        "handedness": aorta.handedness,
         **{f"raw_length_{name}": length for name, length in zip(names, aorta.raw_lengths, strict=True)},
     }
 
@@ -107,7 +109,8 @@ def compute_matrix_by_aortic_anatomy(doc: Document, *, unit: Unit = "auto", inle
             one case in the column `inlet` of the metadata table.
 
     Returns:
-        `unit`, `arch_branches` (their number), `arch_size`, and `raw_length_…` of each vessel.
+        `unit`, `arch_branches` (their number), `arch_size`, `handedness` (in degrees: positive for a left
+        arch, and negative for its mirror image), and `raw_length_…` of each vessel.
     """
     doc.current = _identified(doc, doc.current, unit, inlet)
     return _anatomy(doc.current)
@@ -132,7 +135,8 @@ def get_aortic_clip_lengths(
 ) -> Result:
     """Choose the lengths at which the visible aortas are clipped: the paper's, or the longest they allow.
 
-    A few stunted cases do not shorten the others. Clipping then marks them for review.
+    A few stunted cases do not shorten the others. Clipping then marks them for review, and also those
+    that are mirror images of most.
 
     Args:
         trunklength: The length of descending aorta in mm; `auto` is at most 140.
@@ -141,12 +145,14 @@ def get_aortic_clip_lengths(
         trunkonly: Keep the trunk alone, with the branch openings closed, so that arch variants can join.
 
     Returns:
-        The parameters of Clip Vessel Branches: `trunklength`, `branchlength`, `referencearch` and
-        `trunkonly`; and `referencearea` for remeshing, the typical area of a clipped wall.
+        The parameters of Clip Vessel Branches: `trunklength`, `branchlength`, `referencearch`,
+        `referencehandedness` and `trunkonly`; and `referencearea` for remeshing, the typical area of a
+        clipped wall.
     """
     found = doc.map(partial(_usable, doc), doc.cohort(at_least=1).values(), "Measuring the vessels")
     if not (aortas := list(filter(None, found))):
         raise BadInput("None of the meshes is an aorta.")
+    handedness = usual_handedness(np.array([aorta.handedness for aorta in aortas]))
     aortas = [aorta for aorta in aortas if trunkonly or not aorta.variant] or aortas
     sizes = np.array([aorta.size for aorta in aortas])
     scaled = clip.ages_mix(sizes) if scaling == "auto" else scaling == "on"
@@ -158,13 +164,20 @@ def get_aortic_clip_lengths(
         "trunklength": trunk,
         "branchlength": branch,
         "referencearch": clip.ADULT_ARCH if scaled else 0.0,
+        "referencehandedness": round(handedness),
         "trunkonly": trunkonly,
         "referencearea": round(np.median(areas)),
     }
 
 
-def _doubts(aorta: Aorta, clipped: Clipped, wanted: list[float]) -> list[str]:
+def _doubts(aorta: Aorta, clipped: Clipped, wanted: list[float], handedness: float | Auto) -> list[str]:
     doubts = []
+    if handedness != "auto" and is_opposite(aorta.handedness, handedness):
+        doubts.append(
+            f"It seems to be a mirror image of the others: its handedness is {aorta.handedness:+.0f}° and "
+            f"theirs {handedness:+.0f}°, where a left arch's is positive. Check the orientation of its "
+            "image. If the arch is right-sided, 'include' lets it in."
+        )
     if aorta.variant and len(clipped.lengths) > 1:
         doubts.append(f"The arch has {aorta.variant}. With 'trunkonly', it can join a model of the trunk.")
     for name, length, goal in zip(clipped.ends.names[1:], clipped.lengths, wanted, strict=False):
@@ -197,12 +210,13 @@ def meshing_clip_vessel_branches(
     inlettrim: NonNegative = 0.0,
     unit: Unit = "auto",
     inlet: str = "",
+    referencehandedness: float | Auto = "auto",
 ) -> Result:
     """Clip the descending aorta and the arch branches of the current mesh, at right angles to them.
 
     A closed inlet is opened. Side branches and holes are smoothed over. The mesh may be raw, in any pose
     and unit: its own coordinates keep that unit, and its matrix scales it to millimetres. An arch
-    variant, or a vessel that is too short, is marked for review.
+    variant, a vessel that is too short, or a mirror image of the cohort's aortas, is marked for review.
 
     Args:
         trunklength: The length of descending aorta in mm, from the last arch branch. `auto` is the
@@ -214,6 +228,8 @@ def meshing_clip_vessel_branches(
         inlettrim: The length to cut from the inlet in mm, scaled as the others; 0 leaves it as segmented.
         unit: The unit of the mesh's own coordinates; `auto` tells it from the aorta's size.
         inlet: A point near the inlet, as "x y z" in the mesh's own coordinates.
+        referencehandedness: An arch whose handedness clearly has the other sign is marked. `auto` is the
+            cohort's, or else 0, which marks none.
 
     Returns:
         `trunklength` and `branchlength` as cut (the shortest branch), `clipped_length_…` of each vessel,
@@ -225,7 +241,7 @@ def meshing_clip_vessel_branches(
     trunk, branch = scale * np.array(clip.lengths_for([aorta.scaled(1 / scale)], trunklength, branchlength))
     wall = Wall.of(layer.world)
     clipped = clip_aorta(wall, aorta, trunk, None if trunkonly is True else branch, scale * inlettrim)
-    for doubt in _doubts(aorta, clipped, [trunk, *[branch] * len(aorta.branches)]):
+    for doubt in _doubts(aorta, clipped, [trunk, *[branch] * len(aorta.branches)], referencehandedness):
         doc.doubt(layer, doubt)
     ends = replace(clipped.ends, centres=layer.to_local(clipped.ends.centres))
     doc.current = keeping(layer.with_world(clipped.mesh), clipped.course).with_side(ends)

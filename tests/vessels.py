@@ -48,6 +48,14 @@ def generated(seed=0, **fixed):
     return truth, truth.mesh()
 
 
+def handed(seed, hand):
+    """A wall whose limbs both bend out of the arch's plane: as a left arch's do at 1, and mirrored at −1."""
+    _, mesh = generated(seed)
+    x, y, z = mesh.vertices.T
+    bent = mesh.with_vertices(np.column_stack([x, y - 0.4 * np.logaddexp(0, (10 - z) / 5) * 5, z]))
+    return bent.transformed(np.diag([1.0, hand, 1, 1]))
+
+
 @cache
 def recognised(seed=0, **fixed):
     """An aorta's truth, its wall, and what was found in it."""

@@ -20,7 +20,7 @@ from shapefilters.pipelines.demos._aortas import ARCHES, wall_of
 from shapefilters.vessel_filters import get_vessel_measures
 from tests.data import DATA, needs_data
 from tests.shapes import random_pose, shuffled, tube
-from tests.vessels import USUAL, document, generated, reasons
+from tests.vessels import USUAL, document, generated, handed, reasons
 
 
 def scaled(mesh, factor):
@@ -200,3 +200,31 @@ def test_real_walls_are_all_ok_together():
 def test_an_iliac_bifurcation_is_refused_for_having_no_arch():
     with pytest.raises(BadInput, match="no aortic arch"):
         compute_matrix_by_aortic_anatomy(document(read_mesh(DATA / "aorta/hard/iliac_bifurcation.stl")))
+
+
+@pytest.mark.parametrize(
+    ("hands", "marked"), [((1, 1, -1), [2]), ((-1, 1), [0]), ((-1, -1, 1), [2]), ((-1, -1), [])]
+)
+def test_a_mirror_image_of_the_cohort_is_marked_and_a_flat_arch_never(hands, marked):
+    walls = [handed(seed, hand).transformed(random_pose(seed)) for seed, hand in enumerate(hands)]
+    _, results = clip_all(document(*walls, generated(3)[1]))
+    assert [np.sign(result["handedness"]) for result in results[:-1]] == list(hands)
+    assert [i for i, result in enumerate(results) if "mirror image" in result["reason"]] == marked
+
+
+def test_a_mirror_negates_the_handedness_in_the_vertices_or_in_the_matrix():
+    doc = document(handed(0, 1), scaled(shuffled(handed(0, -1)), 0.1))
+    doc.current_id = 0
+    usual = compute_matrix_by_aortic_anatomy(doc)["handedness"]
+    doc.current = doc.current.moved(np.diag([-1.0, 1, 1, 1]))
+    assert compute_matrix_by_aortic_anatomy(doc)["handedness"] == pytest.approx(-usual)
+    doc.current_id = 1
+    assert compute_matrix_by_aortic_anatomy(doc)["handedness"] == pytest.approx(-usual, abs=1)
+
+
+@needs_data
+@pytest.mark.parametrize("path", sorted(DATA.glob("aorta/real/*")), ids=lambda path: path.stem)
+def test_real_arches_are_clearly_left_ones(path):
+    doc = document(read_mesh(path))
+    meshing_repair_surface(doc)
+    assert compute_matrix_by_aortic_anatomy(doc)["handedness"] > 20

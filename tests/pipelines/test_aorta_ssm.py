@@ -51,6 +51,7 @@ def test_the_model_keeps_the_clip_lengths_and_no_path(demo):
     study = read_model(demo("aorta_ssm") / "model.h5")
     (clip,) = (step["values"] for step in study.steps if step["filter"] == "meshing_clip_vessel_branches")
     assert study.unit == "mm" and not study.scaled and "demo-inputs" not in json.dumps(study.steps)
+    assert clip["referencehandedness"] == 0  # The demo's arches are flat.
     assert [float(row["trunklength"]) for row in cases(demo("aorta_ssm")).values()] == pytest.approx(
         [clip["trunklength"]] * 8
     )

@@ -1,6 +1,6 @@
 """An aorta: its centerline from the inlet, its arch branches, its unit, and where it can be cut."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from shapefilters.core.units import plausible_units
 from shapefilters.core.vessels.arch import arch_branches, tightest_bend, typical_radius
 from shapefilters.core.vessels.centerline import Centerline
 from shapefilters.core.vessels.ends import last_whole_section
+from shapefilters.core.vessels.handedness import measure_handedness
 from shapefilters.core.vessels.inlet import is_clear, starts_at, votes
 from shapefilters.core.vessels.tube import Tube, first_rise
 from shapefilters.core.vessels.wall import Wall
@@ -48,6 +49,7 @@ class Aorta:
     size: float  # The span of the arch's half turn.
     room: Floats  # The longest cut of the descending aorta, and of each arch branch.
     clear_inlet: bool  # Whether the user named the inlet, or its signs agree.
+    handedness: float  # In degrees; a mirror image has the opposite.
     millimetres: float = 1.0  # In one unit, once that has been settled.
 
     @property
@@ -87,7 +89,8 @@ class Aorta:
     def transformed(self, matrix: Matrix) -> "Aorta":
         scale, centerline = scale_of(matrix), self.centerline.transformed(matrix)
         size, room, millimetres = self.size * scale, self.room * scale, self.millimetres / scale
-        return replace(self, centerline=centerline, size=size, room=room, millimetres=millimetres)
+        handedness = self.handedness * float(np.sign(np.linalg.det(matrix)))
+        return Aorta(centerline, self.branches, size, room, self.clear_inlet, handedness, millimetres)
 
     def scaled(self, factor: float) -> "Aorta":
         return self.transformed(compose(factor * np.eye(3)))
@@ -131,10 +134,15 @@ def find_aorta(wall: Wall, centerline: Centerline, inlet: Floats | None = None) 
     signs = votes(centerline, branches, bend.size)
     if not (signs.sum() >= 0 if inlet is None else starts_at(centerline, inlet)):
         centerline, branches = centerline.reversed(), branches[::-1]
+        bend = bend.reversed(centerline.trunk.length)
     if not bend.whole and centerline.ostium(branches[0]) < _STUMP * bend.size:
         raise BadInput(
             "The aorta starts just before its first branch, which leaves too little of the arch to measure. "
             "Segment more of its ascending part: at least its own width."
         )
     room = _room(wall, centerline, branches, bend.size)
-    return Aorta(centerline, tuple(branches), bend.size, room, inlet is not None or is_clear(signs))
+    clear, handedness = (
+        inlet is not None or is_clear(signs),
+        measure_handedness(centerline, branches[0], bend),
+    )
+    return Aorta(centerline, tuple(branches), bend.size, room, clear, handedness)

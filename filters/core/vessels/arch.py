@@ -28,6 +28,10 @@ class Bend:
     size: float  # The diameter of the circular arc with its length and chord.
     whole: bool  # Whether it is a full half turn.
 
+    def reversed(self, length: float) -> "Bend":
+        """The same bend, from the other end of a trunk of this length."""
+        return Bend(length - self.end, length - self.start, self.size, self.whole)
+
 
 def tightest_bend(trunk: Tube, first: float, last: float) -> Bend | None:
     """The shortest half turn that includes two positions. It depends on neither the ends nor the radii."""

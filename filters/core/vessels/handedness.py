@@ -1,0 +1,36 @@
+"""Telling an aorta from its mirror image, by how it leaves the plane of its arch."""
+
+import numpy as np
+
+from shapefilters.core.arrays import Floats, normalised
+from shapefilters.core.vessels.arch import Bend, heading
+from shapefilters.core.vessels.centerline import Centerline
+
+_BELOW = 0.1  # The limbs are followed this many arch sizes beyond the half turn. Farther down, they wander.
+_BRANCH = 0.5  # The weight of the first branch, which varies more, against that of a limb.
+_PLANAR = 12.0  # In degrees. Generated flat arches stay within 7, and real ones have 25 or more.
+
+
+def measure_handedness(centerline: Centerline, first_branch: int, bend: Bend) -> float:
+    """In degrees: positive for a usual left arch, negative for its mirror image, and near 0 if it is flat.
+
+    Both limbs of a left arch bend to the left below it, and its first branch leans to the right.
+    The trunk must start at the inlet.
+    """
+    trunk, below = centerline.trunk, _BELOW * bend.size
+    curve = trunk.point_at(np.linspace(bend.start, bend.end, 50))
+    right = normalised(np.cross(curve.mean(axis=0) - curve[0], curve[-1] - curve[0]))
+    limbs = trunk.tangent_at(np.array([bend.start - below, bend.end + below]))
+    directions = np.vstack([limbs, heading(centerline.vessels[first_branch])])
+    return float(np.degrees(np.arcsin(np.clip(directions @ right, -1, 1))) @ [1, -1, _BRANCH])
+
+
+def usual_handedness(values: Floats) -> float:
+    """The median of the commoner hand, which in a tie is that of a left arch; 0 if all arches are flat."""
+    commoner = max(values[values > _PLANAR], values[values < -_PLANAR], key=len)
+    return float(np.median(commoner)) if len(commoner) else 0.0
+
+
+def is_opposite(handedness: float, usual: float) -> bool:
+    """Whether an arch is clearly of the other hand."""
+    return bool(handedness * np.sign(usual) < -_PLANAR)
