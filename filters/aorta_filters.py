@@ -6,91 +6,31 @@ from typing import Literal
 
 import numpy as np
 
+from shapefilters.aorta_layers import anatomy_of, aorta_of, identified
 from shapefilters.core.errors import BadInput
-from shapefilters.core.transform import compose, scale_of
-from shapefilters.core.units import MILLIMETRES, Unit
+from shapefilters.core.units import Unit
 from shapefilters.core.vessels import lengths as clip
-from shapefilters.core.vessels.aorta import Aorta, find_aorta
+from shapefilters.core.vessels.aorta import Aorta
 from shapefilters.core.vessels.arch import typical_radius
-from shapefilters.core.vessels.centerline import Centerline
 from shapefilters.core.vessels.clipping import Clipped, clip_aorta
 from shapefilters.core.vessels.handedness import is_opposite, usual_handedness
-from shapefilters.core.vessels.tracing import trace_centerline
 from shapefilters.core.vessels.wall import Wall
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
+from shapefilters.layers import Layer
 from shapefilters.parameters import Auto, NonNegative, Positive
 from shapefilters.registry import Result, register
-from shapefilters.vessel_layers import inlet_of, keeping, kept
+from shapefilters.vessel_layers import keeping
 
 _SHORT, _LONG = 0.98, 1.3  # A cut beyond these shares of its length falls at other anatomy.
 _TORN = 1.0  # A hole wider than this many radii of the aorta is missing wall, not a side branch's opening.
 
 
-def _millimetres(doc: Document, layer: Layer, aorta: Aorta, unit: Unit) -> float:
-    """How many millimetres a world unit is."""
-    units, width = aorta.units(), 2 * typical_radius(aorta.centerline.trunk)
-    if unit != "auto":
-        factor = MILLIMETRES[unit] / scale_of(layer.matrix)
-        if "mm" not in aorta.scaled(factor).units():
-            doc.doubt(layer, f"In {unit}, this aorta is {width * factor:.3g} mm wide. Check the unit.")
-        return factor
-    if not units:
-        raise BadInput(
-            f"The vessel is {width:.3g} wide and its arch spans {aorta.size:.3g}, which fits no human aorta "
-            "in mm, cm or m. If it is one, set 'unit'."
-        )
-    if len(units) > 1:
-        readings = " or ".join(f"{width * MILLIMETRES[name]:.3g} mm in {name}" for name in units)
-        doc.doubt(layer, f"Size does not tell the unit: the aorta's width is {readings}. Set 'unit'.")
-    return MILLIMETRES[units[0]]
-
-
-def _found(doc: Document, layer: Layer, inlet: str) -> Aorta:
-    wall = Wall.of(layer.world)
-    aorta = find_aorta(wall, kept(layer, Centerline) or trace_centerline(wall), inlet_of(layer, inlet))
-    if not aorta.clear_inlet:
-        ends = layer.to_local(aorta.centerline.trunk.points[[0, -1]])
-        start, end = (" ".join(f"{x:.5g}" for x in point) for point in ends)
-        doc.doubt(
-            layer,
-            f"It is not clear which end is the ascending aorta: '{start}' was taken as the inlet, not "
-            f"'{end}'. Give one of them as 'inlet'.",
-        )
-    return aorta
-
-
-def _identified(doc: Document, layer: Layer, unit: Unit = "auto", inlet: str = "") -> Layer:
-    """The layer with world coordinates in millimetres, and with its `Aorta`."""
-    known = kept(layer, Aorta)
-    aorta = known if known and not inlet else _found(doc, layer, inlet)
-    factor = known.millimetres if known and unit == "auto" else _millimetres(doc, layer, aorta, unit)
-    layer = keeping(layer, replace(aorta, millimetres=factor), aorta.centerline, aorta.course)
-    return layer if np.isclose(factor, 1) else layer.moved(compose(factor * np.eye(3)))
-
-
 def _usable(doc: Document, layer: Layer) -> Aorta | None:
     try:
-        return _in_millimetres(_identified(doc, layer))
+        return aorta_of(identified(doc, layer))
     except BadInput as error:
         doc.fail(layer, str(error))
         return None
-
-
-def _in_millimetres(layer: Layer) -> Aorta:
-    return layer.side[Aorta].transformed(layer.matrix)
-
-
-def _anatomy(layer: Layer) -> Result:
-    aorta, scale = _in_millimetres(layer), scale_of(layer.matrix)
-    own = [name for name, factor in MILLIMETRES.items() if np.isclose(factor, scale, rtol=1e-4)]
-    names = ("descending", *aorta.branch_names)
-    return {
-        "unit": own[0] if own else f"{scale:.4g} mm",
-        "arch_branches": len(aorta.branches),
-        "arch_size": aorta.size,
-        "handedness": aorta.handedness,
-        **{f"raw_length_{name}": length for name, length in zip(names, aorta.raw_lengths, strict=True)},
-    }
 
 
 @register(
@@ -112,8 +52,8 @@ def compute_matrix_by_aortic_anatomy(doc: Document, *, unit: Unit = "auto", inle
         `unit`, `arch_branches` (their number), `arch_size`, `handedness` (in degrees: positive for a left
         arch, and negative for its mirror image), and `raw_length_…` of each vessel.
     """
-    doc.current = _identified(doc, doc.current, unit, inlet)
-    return _anatomy(doc.current)
+    doc.current = identified(doc, doc.current, unit, inlet)
+    return anatomy_of(doc.current)
 
 
 @register(
@@ -235,18 +175,17 @@ def meshing_clip_vessel_branches(
         `trunklength` and `branchlength` as cut (the shortest branch), `clipped_length_…` of each vessel,
         what Identify Aorta returns, and `mesh_id`.
     """
-    layer = _identified(doc, doc.current, unit, inlet)
-    aorta = _in_millimetres(layer)
+    layer = identified(doc, doc.current, unit, inlet)
+    aorta = aorta_of(layer)
     scale = 1.0 if referencearch in ("auto", 0) else aorta.size / float(referencearch)
     trunk, branch = scale * np.array(clip.lengths_for([aorta.scaled(1 / scale)], trunklength, branchlength))
     wall = Wall.of(layer.world)
     clipped = clip_aorta(wall, aorta, trunk, None if trunkonly is True else branch, scale * inlettrim)
-    for doubt in _doubts(aorta, clipped, [trunk, *[branch] * len(aorta.branches)], referencehandedness):
-        doc.doubt(layer, doubt)
+    doc.doubt(layer, *_doubts(aorta, clipped, [trunk, *[branch] * len(aorta.branches)], referencehandedness))
     ends = replace(clipped.ends, centres=layer.to_local(clipped.ends.centres))
     doc.current = keeping(layer.with_world(clipped.mesh), clipped.course).with_side(ends)
     return {
-        **_anatomy(layer),
+        **anatomy_of(layer),
         "trunklength": clipped.lengths[0],
         "branchlength": min(clipped.lengths[1:], default=0.0),
         **{

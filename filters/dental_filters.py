@@ -1,51 +1,37 @@
 """Filters that prepare dental scans and measure how the upper arch has widened."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from shapefilters.core import icp
-from shapefilters.core.arrays import Floats, Matrix, normalised
+from shapefilters.core.arrays import normalised
 from shapefilters.core.compute import thread_map
 from shapefilters.core.dental.expansion import (
-    Expansion,
     alignment_errors,
     measure_expansion,
     transverse_axis,
     transverse_stretch,
 )
-from shapefilters.core.dental.widths import CANINE, MOLAR, Width
 from shapefilters.core.icp.affine import stretches_of
 from shapefilters.core.transform import transform
 from shapefilters.core.units import Unit
-from shapefilters.document import Document, Layer, MeshId
+from shapefilters.document import Document, MeshId
+from shapefilters.layers import Layer
 from shapefilters.pairing import picked_pairs, two_layers
+from shapefilters.palatal_results import (
+    ERROR_BINS,
+    Superposition,
+    doubts_on,
+    error_figures,
+    placing_of,
+    width_figures,
+)
 from shapefilters.parameters import InputFile, Method
 from shapefilters.registry import Result, register
-from shapefilters.scans import Prepared, Scan, scan_of
+from shapefilters.scans import Prepared, scan_of
 
-TEETH = dict(enumerate(("canine", "first_premolar", "second_premolar", "molar"), CANINE))
-ERROR_BINS = np.append(np.arange(51) / 10, np.inf)  # In mm.
 _SAMPLES = 10_000
-_LARGEST_CHANGE = 1.4  # No treatment widens an arch by more than this factor.
-_MOLARS = 28.0, 80.0  # The range of widths between first molars, in mm.
-_TOO_UNCERTAIN = 0.04  # Simulated pairs had a wider interval only where one side had slipped a tooth.
-_IDENTICAL = 0.2  # An affine error, in mm, that two people's arches never reach.
-
-
-@dataclass(frozen=True)
-class Superposition:
-    """How a layer's scan relates to an earlier one, in their anatomical frames and in millimetres."""
-
-    before: Scan
-    after: Scan
-    affine: Matrix  # From before to after.
-    rigid: Matrix
-    placing: Floats  # The two layers' matrices, and the first one's centroid: it is stale if they change.
-
-
-def placing_of(before: Layer, after: Layer) -> Floats:
-    return np.concatenate([before.matrix.ravel(), after.matrix.ravel(), before.mesh.vertices.mean(axis=0)])
 
 
 @register(
@@ -84,57 +70,6 @@ def _beside(layer: Layer) -> str:
         return ""
     files = (layer.path.with_name(f"{layer.path.stem}{ending}.pp") for ending in ("", "_picked_points"))
     return next((str(file) for file in files if file.is_file()), "")
-
-
-def _widths(widths: list[Width], to_world: list[Matrix]) -> Result:
-    """Each pair of teeth's figures. If the scans end before the first molars, the milk molars stand in."""
-    by_place = {width.place: width for width in widths}
-    if hindmost := next(
-        (width for width in reversed(widths) if width.molars and width.place >= MOLAR - 1), None
-    ):
-        by_place[MOLAR] = hindmost
-    figures: Result = {}
-    for place, tooth in TEETH.items():
-        width = by_place.get(place)
-        before, after = width.lengths if width else (np.nan, np.nan)
-        figures[f"{tooth}_width_change"] = after - before
-        figures |= {f"{tooth}_width_before": before, f"{tooth}_width_after": after}
-        figures[f"{tooth}_measured_on"] = "" if not width else "crowns" if width.on_crowns else "surroundings"
-        if width:
-            ends = zip(to_world, (width.before, width.after), strict=True)
-            figures[f"{tooth}_points"] = np.array([transform(*end) for end in ends])
-    return figures | {"molar_place": hindmost.place if hindmost else np.nan}
-
-
-def _errors(name: str, distances: Floats) -> Result:
-    return {
-        f"{name}_error": float(distances.mean()),
-        f"{name}_error_variance": float(distances.var()),
-        f"{name}_error_histogram": np.histogram(distances, ERROR_BINS)[0] / len(distances),
-    }
-
-
-def _doubts(found: Expansion, stretch: float, error: float) -> list[str]:
-    checks = {
-        "The scans may be of two patients: the fine relief of their palates and crowns does not agree.": (
-            not found.likeness.one_mouth and error > _IDENTICAL
-        ),
-        f"A change in width of {stretch - 1:+.0%} is beyond any treatment. Check the scans' scale.": (
-            max(stretch, 1 / stretch) > _LARGEST_CHANGE
-        ),
-        "The expansion is too uncertain to use: the teeth of one side may be matched wrongly.": (
-            found.uncertainty > _TOO_UNCERTAIN
-        ),
-        "The scans count the teeth differently, so the widths may be those of their neighbours. Check "
-        "which teeth 'canine_points' and 'molar_points' are on.": found.disputed,
-        "The widths between the molars are not those of a human upper arch.": any(
-            not _MOLARS[0] < length < _MOLARS[1]
-            for width in found.widths
-            if width.place == MOLAR
-            for length in width.lengths
-        ),
-    }
-    return [reason for reason, holds in checks.items() if holds]
 
 
 @register(
@@ -210,9 +145,9 @@ def get_palatal_expansion(
         "expansion_percent": 100 * (stretch - 1),
         "expansion_low": 100 * (stretch - margin - 1),
         "expansion_high": 100 * (stretch + margin - 1),
-        **_widths(found.widths, to_world),
-        **_errors("affine", affine_errors),
-        **_errors("rigid", rigid_errors),
+        **width_figures(found.widths, to_world),
+        **error_figures("affine", affine_errors),
+        **error_figures("rigid", rigid_errors),
         "error_bins": ERROR_BINS.copy(),
         "gum_likeness": found.likeness.gum,
         "crown_likeness": found.likeness.crowns,
@@ -227,8 +162,7 @@ def get_palatal_expansion(
         "matrix": to_world[1] @ affine @ first.frame,
         "rigid_matrix": to_world[1] @ found.rigid @ first.frame,
     }
-    for reason in _doubts(found, stretch, result["affine_error"]):
-        doc.doubt(layers[1], reason)
+    doc.doubt(layers[1], *doubts_on(found, stretch, result["affine_error"]))
     doc[aftermesh] = layers[1].with_side(
         Superposition(first, second, affine, found.rigid, placing_of(*layers))
     )

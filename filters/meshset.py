@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from shapefilters.adapter import as_function, mesh_ids, run_filter
+from shapefilters.applying import apply_stock
 from shapefilters.document import MeshId
 from shapefilters.io.scripts import read_script, write_script
 from shapefilters.parameters import InputFile
 from shapefilters.registry import Result, filters
-from shapefilters.steps import Step, apply_stock, read_steps
+from shapefilters.steps import Step, read_steps
 from shapefilters.stock import load_pymeshlab, python_key, recorded
 
 _StockMeshSet: Any = load_pymeshlab().MeshSet

@@ -14,12 +14,14 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.icp.affine import stretches_of
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.search.signed import signed_distances
-from shapefilters.dental_filters import ERROR_BINS, TEETH, Superposition, get_palatal_expansion, placing_of
-from shapefilters.document import Document, Layer, MeshId
+from shapefilters.dental_filters import get_palatal_expansion
+from shapefilters.document import Document, MeshId
 from shapefilters.icp_filters import axes_layer
 from shapefilters.io.tables import as_numbers, key_of, write_table
 from shapefilters.layer_filters import save_layer
+from shapefilters.layers import Layer
 from shapefilters.pairing import two_layers
+from shapefilters.palatal_results import ERROR_BINS, TEETH, Superposition, placing_of
 from shapefilters.parameters import OutputFile
 from shapefilters.registry import Result, register
 from shapefilters.variables import grouping

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from shapefilters.applying import apply_to_case
 from shapefilters.core.arrays import Matrix, lengths
 from shapefilters.core.errors import BadInput
 from shapefilters.core.icp import Surface, align
@@ -16,14 +17,16 @@ from shapefilters.core.mesh.sampling import sample_surface, systematic
 from shapefilters.core.procrustes.generalised import fit_to_mean
 from shapefilters.core.statistics.completion import complete
 from shapefilters.core.statistics.quality import unusualness
-from shapefilters.core.transform import compose, scale_of, transform
+from shapefilters.core.transform import resizing, scale_of, transform
 from shapefilters.core.units import MILLIMETRES, Unit, plausible_units
 from shapefilters.corresponded import painted, study_in
-from shapefilters.document import Document, Findings, Layer, MeshId
+from shapefilters.document import Document, MeshId
+from shapefilters.findings import Findings
 from shapefilters.io.models import Study
+from shapefilters.layers import Layer
 from shapefilters.parameters import InputFile, OutputFile
 from shapefilters.registry import Result, filters, register
-from shapefilters.steps import Step, apply_to_case, step_named
+from shapefilters.steps import Step, step_named
 
 _PART_SAMPLES = 1500
 _PART_SIZES = (0.17, 1.7)  # A part's radius over the mean's. The span is tenfold, so one unit fits.
@@ -91,8 +94,7 @@ def generate_projection_on_model(
     rebuilt = study.model.mesh(scores)
     errors = lengths(rebuilt.vertices - shape)
     distance, p_value = unusualness(study.model, scores, float(((shape - study.model.mean) ** 2).sum()))
-    for reason in findings.doubts:
-        doc.doubt(layer, reason)
+    doc.doubt(layer, *findings.doubts)
     added = painted("projection", rebuilt.transformed(np.linalg.inv(matrix @ fitted.matrix)), error=errors)
     return {
         **findings.figures,
@@ -135,7 +137,7 @@ def generate_completion_from_model(
         RMS distance of the part from the completed shape. Lengths are in the model's unit.
     """
     study, layer = study_in(doc, model), doc.current
-    start, mean = compose(np.eye(3) * _to_model_unit(study, layer, unit)), study.model.mesh()
+    start, mean = resizing(_to_model_unit(study, layer, unit)), study.model.mesh()
     part = layer.world.transformed(start)
     pose: Matrix = np.eye(4)
     if searchpose:

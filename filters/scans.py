@@ -6,13 +6,13 @@ import numpy as np
 
 from shapefilters.core.arrays import Matrix
 from shapefilters.core.dental.cast import prepare_cast
-from shapefilters.core.errors import BadInput
+from shapefilters.core.errors import BadInput, about
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.repair import drop_debris, manifold
 from shapefilters.core.mesh.shells import drop_far_islands, drop_inner_shells
-from shapefilters.core.transform import compose, scale_of
+from shapefilters.core.transform import resizing, scale_of
 from shapefilters.core.units import MILLIMETRES, Unit, plausible_units
-from shapefilters.document import Layer
+from shapefilters.layers import Layer
 from shapefilters.pairing import selected_part
 
 _RADII = 12.0, 100.0  # RMS radii in mm, from a toddler's bare arch to a cast scanned with its table.
@@ -63,7 +63,7 @@ def _scan(layer: Layer, unit: Unit) -> Scan:
         return Scan(np.eye(4), layer.world, selected_part(layer), prepared.unit, 0.0)
     whole = drop_inner_shells(drop_far_islands(drop_debris(manifold(layer.world), _SPECKS)))
     factor, name = _millimetres(whole.radius, layer.matrix, unit)
-    to_millimetres = compose(factor * np.eye(3))
+    to_millimetres = resizing(factor)
     cast = prepare_cast(whole.transformed(to_millimetres))
     frame = cast.frame @ to_millimetres
 
@@ -78,7 +78,5 @@ def _scan(layer: Layer, unit: Unit) -> Scan:
 
 def scan_of(layer: Layer, unit: Unit) -> Scan:
     """Prepare a layer, unless that has been done."""
-    try:
+    with about(f"'{layer.name}'"):
         return _scan(layer, unit)
-    except BadInput as error:
-        raise type(error)(f"'{layer.name}': {error}") from None

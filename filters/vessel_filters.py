@@ -13,7 +13,8 @@ from shapefilters.core.vessels.inlet import starts_at
 from shapefilters.core.vessels.measures import measure
 from shapefilters.core.vessels.tracing import trace_centerline
 from shapefilters.core.vessels.wall import Wall
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
+from shapefilters.layers import Layer
 from shapefilters.registry import Result, register
 from shapefilters.vessel_layers import inlet_of, keeping, kept
 

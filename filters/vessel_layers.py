@@ -9,7 +9,7 @@ from shapefilters.core.transform import transform
 from shapefilters.core.vessels.aorta import Aorta, Course
 from shapefilters.core.vessels.centerline import Centerline
 from shapefilters.core.vessels.inlet import parse_point
-from shapefilters.document import Layer
+from shapefilters.layers import Layer
 
 Side = TypeVar("Side", Centerline, Aorta, Course)
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from shapefilters.applying import apply_to_case
 from shapefilters.core.errors import ShapeFiltersError
 from shapefilters.document import Document
 from shapefilters.findings import Findings
@@ -17,7 +18,7 @@ from shapefilters.layers import Layer, LazyLayers
 from shapefilters.pipelines import store
 from shapefilters.pipelines.folder import files_under
 from shapefilters.pipelines.inputs import Source
-from shapefilters.steps import Step, apply_to_case
+from shapefilters.steps import Step
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ from shapefilters.core.mesh.repair import drop_debris, repair
 from shapefilters.core.search import Tree
 from shapefilters.core.search.signed import signed_distances
 from shapefilters.core.transform import compose, transform
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
 from shapefilters.io.meshes import read_mesh
+from shapefilters.layers import Layer
 from shapefilters.pipelines.demos._arches import generate_arch, on_base, parted
 from shapefilters.registry import filters
 from tests.data import DATA

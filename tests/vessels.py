@@ -9,7 +9,8 @@ from shapefilters.core.arrays import lengths
 from shapefilters.core.vessels.aorta import find_aorta
 from shapefilters.core.vessels.tracing import trace_centerline
 from shapefilters.core.vessels.wall import Wall
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
+from shapefilters.layers import Layer
 from shapefilters.pipelines.demos._aortas import ARCHES, Swelling, Twig, random_aorta
 
 USUAL = ARCHES[3]

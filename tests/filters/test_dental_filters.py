@@ -9,7 +9,8 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import compose, transform
 from shapefilters.dental_filters import get_palatal_expansion, meshing_prepare_dental_cast
-from shapefilters.document import Document, Layer
+from shapefilters.document import Document
+from shapefilters.layers import Layer
 from shapefilters.palatal_report_filters import ExpansionMaps, generate_palatal_expansion_maps
 from shapefilters.pipelines.demos._arches import parted
 from tests.casts import generated, measured, real_arch, simulate

@@ -7,6 +7,7 @@ import trimesh
 
 import shapefilters
 from shapefilters import stock
+from shapefilters.applying import apply_to_case
 from shapefilters.core.errors import BadInput
 from shapefilters.document import Document
 from shapefilters.findings import Findings
@@ -14,7 +15,7 @@ from shapefilters.io.meshes import read_mesh, write_mesh
 from shapefilters.io.scripts import read_script, write_script
 from shapefilters.layers import Layer
 from shapefilters.registry import filters
-from shapefilters.steps import Step, apply_to_case, read_steps
+from shapefilters.steps import Step, read_steps
 from tests.commands import script
 from tests.meshsets import world
 from tests.shapes import blob, random_pose

@@ -2,6 +2,7 @@
 
 import pytest
 
+from shapefilters.applying import apply_to_case
 from shapefilters.core.mesh.repair import repair
 from shapefilters.document import Document
 from shapefilters.findings import Findings
@@ -10,7 +11,6 @@ from shapefilters.layers import Layer
 from shapefilters.pipelines.demos._aortas import random_aorta
 from shapefilters.pipelines.demos._arches import generate_arch, on_base, parted
 from shapefilters.pipelines.plan import load_pipeline
-from shapefilters.steps import apply_to_case
 from tests.commands import cases, command
 from tests.faults import ball, half_flipped, hollow, inner_surface, littered, soup, together
 from tests.shapes import blob

@@ -5,11 +5,13 @@ import pytest
 
 from shapefilters.core.errors import BadInput
 from shapefilters.core.transform import compose, transform
-from shapefilters.dental_filters import ERROR_BINS, TEETH
-from shapefilters.document import Document, Findings, Layer
+from shapefilters.document import Document
+from shapefilters.findings import Findings
 from shapefilters.io.landmarks import Landmarks, write_landmarks
 from shapefilters.io.meshes import write_mesh
+from shapefilters.layers import Layer
 from shapefilters.palatal_report_filters import get_palatal_expansion_tables
+from shapefilters.palatal_results import ERROR_BINS, TEETH
 from shapefilters.pipelines.demos._arches import generate_arch
 from tests.commands import cases, command
 from tests.shapes import random_pose, sphere

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from shapefilters.core.arrays import Floats, Mask, Matrix, Points
 from shapefilters.core.dental.frame import ALL_AROUND, CROWN_DEPTH, midline_frame, occlusal_frame
 from shapefilters.core.dental.relief import Relief, describe_relief
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
+from shapefilters.core.mesh.repair import linked_groups
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import transform
 
@@ -59,8 +58,7 @@ def _joined_to(relief: Relief, region: Mask, seeds: Mask) -> Mask:
     """The connected pieces of a region that hold a seed."""
     own, other = np.repeat(np.arange(len(region)), 6), relief.neighbours[:, 1:7].ravel()
     joined = region[own] & region[other]
-    graph = sparse.coo_array((np.ones(joined.sum()), (own[joined], other[joined])), shape=(len(region),) * 2)
-    piece = connected_components(graph, directed=False)[1]
+    piece = linked_groups(own[joined], other[joined], len(region))
     return region & np.isin(piece, piece[seeds])
 
 

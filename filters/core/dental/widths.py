@@ -37,10 +37,6 @@ class Width:
     def lengths(self) -> tuple[float, float]:
         return float(lengths(self.before[0] - self.before[1])), float(lengths(self.after[0] - self.after[1]))
 
-    @property
-    def change(self) -> float:
-        return self.lengths[1] - self.lengths[0]
-
 
 def _follow_crowns(source: Surface, reference: Surface, field: Field, centres: Points) -> tuple[Points, Mask]:
     """Where each centre has gone, and whether its crown could be followed by a rigid fit of its own."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats, Matrix
 from shapefilters.core.errors import BadInput
-from shapefilters.core.transform import compose, scale_of
+from shapefilters.core.transform import resizing, scale_of
 from shapefilters.core.units import plausible_units
 from shapefilters.core.vessels.arch import arch_branches, tightest_bend, typical_radius
 from shapefilters.core.vessels.centerline import Centerline
@@ -93,7 +93,7 @@ class Aorta:
         return Aorta(centerline, self.branches, size, room, self.clear_inlet, handedness, millimetres)
 
     def scaled(self, factor: float) -> "Aorta":
-        return self.transformed(compose(factor * np.eye(3)))
+        return self.transformed(resizing(factor))
 
 
 def _last_cut(wall: Wall, centerline: Centerline, vessel: int, start: float, forks: list[int]) -> float:

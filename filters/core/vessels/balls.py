@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from shapefilters.core.arrays import Floats, Indices, Mask, Points, dots, lengths, normalised, sum_by
 from shapefilters.core.compute import kernel
-from shapefilters.core.mesh.split import split_edges
+from shapefilters.core.mesh.repair import linked_groups
+from shapefilters.core.mesh.split import subdivided
 from shapefilters.core.vessels.wall import Wall
 
 _COARSEST = 0.45  # The width of the first patches, in mean radii of the wall.
@@ -95,9 +94,8 @@ def _inscribe(points: Points, normals: Points, least: float) -> Floats:
 
 def _divide(pairs: Indices, boxes: Indices) -> Indices:
     """Number the connected patches that the faces form within their boxes."""
-    joined = pairs[:, boxes[pairs[0]] == boxes[pairs[1]]]
-    graph = sparse.coo_array((np.ones(joined.shape[1]), joined), shape=(len(boxes),) * 2)
-    return connected_components(graph, directed=False)[1].astype(np.int64)
+    first, second = pairs[:, boxes[pairs[0]] == boxes[pairs[1]]]
+    return linked_groups(first, second, len(boxes))
 
 
 def _distinct(pairs: Indices, count: int) -> Indices:
@@ -111,9 +109,8 @@ def fill_with_balls(wall: Wall) -> Balls:
 
     They are cut by a grid along the wall's principal axes, so that they do not depend on its pose.
     """
-    mesh, width = wall.mesh, max(_COARSEST * wall.radius, np.sqrt(wall.mesh.area / _MOST_PATCHES))
-    while (long := mesh.edge_lengths > width).any():
-        mesh = split_edges(mesh, long)
+    width = max(_COARSEST * wall.radius, np.sqrt(wall.mesh.area / _MOST_PATCHES))
+    mesh = subdivided(wall.mesh, width)
     half_edges = np.flatnonzero(mesh.twins > np.arange(len(mesh.twins)))
     pairs = np.stack([half_edges // 3, mesh.twins[half_edges] // 3])
     offsets, areas = (

@@ -57,10 +57,8 @@ def _stumps(
     wall: Wall, centerline: Centerline, cuts: Mapping[int, float]
 ) -> Iterator[tuple[Vessel, float, float]]:
     """Each side branch, with where to cut it and the length that this leaves. A bypass is cut twice."""
-    radius, kept = (
-        typical_radius(centerline.trunk),
-        [centerline.vessels[i].tube.between(0, cuts[i]) for i in cuts],
-    )
+    radius = typical_radius(centerline.trunk)
+    kept = [centerline.vessels[i].tube.between(0, cuts[i]) for i in cuts]
     for i, vessel in enumerate(centerline.vessels):
         if i in cuts or is_pouch(vessel, radius) or (vessel.parent in cuts and centerline.is_fork(i)):
             continue

@@ -19,10 +19,6 @@ _FLAT = 1e-3  # Of a ball's volume for its area. Even a tube of 100,000 radii ho
 _ISLANDS = 3  # How many pits in a lumen a section looks past for the wall around it.
 
 
-def _volume(mesh: Mesh) -> float:
-    return float(dots(mesh.face_centres - mesh.centroid, mesh.face_normals) @ mesh.face_areas / 3)
-
-
 @dataclass(frozen=True, eq=False)
 class Wall:
     """A closed surface that faces outward."""
@@ -37,7 +33,7 @@ class Wall:
             raise DegenerateInput("A point cloud has no wall to follow: reconstruct its surface first.")
         surface = drop_debris(repair(surface), 1.0)
         closed = close_holes(surface, surface.rims)
-        if not abs(volume := _volume(closed)) > _FLAT * closed.area**1.5 / np.sqrt(36 * np.pi):
+        if not abs(volume := closed.volume) > _FLAT * closed.area**1.5 / np.sqrt(36 * np.pi):
             raise DegenerateInput("The surface is flat and encloses nothing, so it is not a vessel.")
         return cls(
             closed if volume > 0 else closed.flipped(), np.arange(len(surface.vertices), len(closed.vertices))
@@ -50,7 +46,7 @@ class Wall:
     @cached
     def radius(self) -> float:
         """That of a tube with the same volume and area."""
-        return 2 * _volume(self.mesh) / self.mesh.area
+        return 2 * self.mesh.volume / self.mesh.area
 
     @cached
     def on_lid(self) -> Mask:
