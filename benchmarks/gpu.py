@@ -18,7 +18,6 @@ from shapefilters.core.mesh.quality import distances, folds, self_intersections
 from shapefilters.core.registration import PublishedSettings, Template, prepare, register
 from shapefilters.core.registration.cpu import Cpu
 from shapefilters.core.registration.operators import smoothing_system
-from shapefilters.core.registration.published import _resampled
 from tests.bare import arch, lump, random_pose
 
 CASES = 47
@@ -56,7 +55,7 @@ def plain_published(source, target, device):
     source, target, seconds = prepare(source), prepare(target), 0.0
     unit, ends = source.mesh.radius / np.sqrt(3), PublishedSettings.end_weight
     for scale in PublishedSettings().scales:
-        (mesh, rims), (goal, goal_rims) = (_resampled(s, scale.vertices) for s in (source, target))
+        (mesh, rims), (goal, goal_rims) = (s.resampled(scale.vertices) for s in (source, target))
         solve = Cpu().solver(
             smoothing_system(mesh, 2 * scale.gamma, np.ones(len(mesh.vertices))), mesh.vertices
         )

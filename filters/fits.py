@@ -106,13 +106,12 @@ def surface_of(layer: Layer) -> Surface:
     return _prepared(layer, prepare)
 
 
-def device_for(layer: Layer, settings: Settings | PublishedSettings, device: str, cases: int = 1) -> str:
-    """Where to lay a layer on so many others."""
-    return chosen_device(device, settings.work(len(layer.mesh.vertices)), cases)
-
-
-def template_of(layer: Layer, settings: Settings | PublishedSettings, device: str) -> Template:
-    """A layer as a source, on the device that `device_for` gave."""
+def template_of(
+    layer: Layer, settings: Settings | PublishedSettings, device: str, cases: int = 1
+) -> Template:
+    """A layer as the source for so many cases."""
+    # Chosen here, since a wrong device is no fault of the layer's.
+    device = chosen_device(device, settings.work(len(layer.mesh.vertices)), cases)
     return _prepared(layer, lambda mesh, ends: Template(mesh, settings, ends=ends, device=device))
 
 

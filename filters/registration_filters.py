@@ -1,22 +1,21 @@
 """Filters that deform one surface onto others."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from shapefilters.core.arrays import Points
 from shapefilters.core.batches import Job
-from shapefilters.core.compute import thread_map
+from shapefilters.core.compute import in_background
 from shapefilters.core.errors import BadInput
 from shapefilters.core.landmarks import carried
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.registration import Template
+from shapefilters.core.registration.template import ready_for
 from shapefilters.document import Document, MeshId
 from shapefilters.fits import (
     TEMPLATE_NAME,
     Whole,
-    device_for,
     judged,
     settings_for,
     surface_of,
@@ -60,12 +59,8 @@ def compute_coord_by_chamfer_laplacian_registration(
     """
     source, reference = two_layers(doc, sourcemesh, referencemesh)
     settings = settings_for(method, published)
-    device = device_for(source, settings, device)
-    jobs: list[Callable[[], Any]] = [
-        lambda: template_of(source, settings, device),
-        lambda: surface_of(reference).ready(),
-    ]
-    template, target = thread_map(lambda job: job(), jobs)
+    surface = in_background(lambda: ready_for(surface_of(reference), settings, len(source.mesh.vertices)))
+    template, target = template_of(source, settings, device), surface()
     fit = template.register(target, align=align)
     figures, doubts = judged(fit, target.mesh, 0)
     doc.doubt(source, *doubts)
@@ -127,8 +122,7 @@ def generate_registered_cohort(
             raise BadInput("There is no template. Build one first, or give a layer's id as 'templatemesh'.")
         templatemesh = built
     layers = doc.cohort(without=templatemesh, at_least=1)
-    source, settings = doc[templatemesh], settings_for(method, published)
-    template = template_of(source, settings, device_for(source, settings, device, len(layers)))
+    template = template_of(doc[templatemesh], settings_for(method, published), device, len(layers))
 
     largest = max(len(layer.mesh.vertices) for layer in layers.values())
     fitted = template.batched(partial(_fitted, template, allowedfaults), largest)

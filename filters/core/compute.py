@@ -123,6 +123,11 @@ def thread_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     return list(_pool().map(function, items))
 
 
+def in_background(function: Callable[[], R]) -> Callable[[], R]:
+    """Start a function on another core, if there is one. What is returned gives its result."""
+    return function if thread_count() == 1 else _pool().submit(function).result
+
+
 def in_slices(function: Callable[[slice], object], count: int, *, grain: int = 4096) -> None:
     """Call a function on slices that cover `range(count)`, on all cores.
 

@@ -21,7 +21,7 @@ from shapefilters.core.transform import transform
 
 T = TypeVar("T")
 R = TypeVar("R")
-_FIT = Work(seconds=0.2)
+_FIT = Work(0.35, 0.04)
 
 
 def device_for(device: str, method: str, matches: int) -> str:

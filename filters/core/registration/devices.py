@@ -11,7 +11,7 @@ from shapefilters.core.registration.cpu import Cpu
 from shapefilters.core.registration.settings import Work
 from shapefilters.core.registration.trial import repeats_the_cpu
 
-_GPU_START = 6.0  # Seconds to import torch, start CUDA and load the kernels.
+_GPU_START = 8.0  # Seconds to import torch, start CUDA, load the kernels and make the trial.
 
 
 def checked_device(device: str) -> str:
@@ -63,5 +63,5 @@ def chosen_device(device: str, work: Work, fits: int = 1) -> str:
     """
     if (name := checked_device(device)) != "auto":
         return backend_for(name).name
-    pays = has_all_threads() and work.seconds * -(-fits // thread_count()) > _GPU_START
-    return "cuda" if pays and _has_gpu(work.gpu_bytes) else "cpu"
+    pays = work.seconds * -(-fits // thread_count()) > _GPU_START + work.gpu_seconds * fits
+    return "cuda" if pays and has_all_threads() and _has_gpu(work.gpu_bytes) else "cpu"

@@ -81,12 +81,14 @@ def _by_branching(source: Surface, target: Surface) -> Pairing | None:
     orders = np.array(list(permutations(range(len(order)))))
     mismatch = np.linalg.norm(other_order[orders[:, :, None], orders[:, None]] - order, axis=(1, 2)) / 2
     mismatch += _SIZE_WEIGHT * (other_sizes[:, orders] - sizes[:, None]).std(axis=2).sum(axis=0)
-    options = []
+    options, least = [], np.inf
     for k in np.argsort(mismatch)[:_SHORTLIST]:
+        if mismatch[k] >= least + _CLOSE_CALL:
+            break
         pairs = [(a, target.ends[b]) for a, b in zip(source.ends, orders[k], strict=True)]
         if fit := _fit_ends(source, target, pairs):
             options.append((mismatch[k] + fit[1], Pairing(target, fit[0], pairs)))
-    least = min((cost for cost, _ in options), default=np.inf)
+            least = min(least, options[-1][0])
     if least > _UNLIKE:
         return None
     tied = [pairing for cost, pairing in options if cost < least + _TIE]

@@ -4,7 +4,6 @@ The displacement is (I + γL)⁻¹u, and uniform Adam (Nicolet et al. 2021) runs
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,10 +12,7 @@ from scipy import sparse
 
 from shapefilters.core.arrays import Floats, Indices, Points
 from shapefilters.core.batches import Request
-from shapefilters.core.compute import thread_count, thread_map
-from shapefilters.core.mesh import Mesh
-from shapefilters.core.mesh.holes import rim_centre
-from shapefilters.core.mesh.remesh import remesh
+from shapefilters.core.compute import in_slices, thread_map
 from shapefilters.core.registration.backend import Array, Backend, Operator
 from shapefilters.core.registration.chamfer import Loss, Terms
 from shapefilters.core.registration.operators import smoothing_system
@@ -24,32 +20,25 @@ from shapefilters.core.registration.pairing import Pairing
 from shapefilters.core.registration.settings import PublishedSettings, Scale
 from shapefilters.core.registration.stacks import histories, joined
 from shapefilters.core.registration.surface import Surface
-from shapefilters.core.search import Tree
 from shapefilters.core.transform import compose
 
 _BLENDED = 128  # The Gaussian is cut off after so many vertices.
 _EPSILON = 1e-8
 
 
-def _resampled(surface: Surface, vertex_count: float) -> tuple[Mesh, list[Indices]]:
-    """The surface remeshed, and its vertices on each of the surface's rims."""
-    if np.isinf(vertex_count):
-        return surface.mesh, [rim.vertices for rim in surface.rims]
-    mesh = remesh(surface.mesh, int(vertex_count))
-    if not surface.rims:
-        return mesh, []
-    centres = Tree(np.array([rim_centre(mesh, rim) for rim in mesh.rims]))
-    return mesh, [mesh.rims[k] for k in centres.nearest(np.array([rim.centre for rim in surface.rims])).index]
-
-
 def _blend(known: Points, wanted: Points, width: float) -> sparse.csr_array:
     """The Gaussian-weighted average that carries values from some points to others."""
     from scipy.spatial import cKDTree
 
-    count = min(_BLENDED, len(known))
-    distances, columns = cKDTree(known).query(wanted, count, workers=thread_count())
-    weights = np.exp((distances[:, :1] ** 2 - distances**2) / (2 * width**2))
-    weights /= weights.sum(axis=1, keepdims=True)
+    tree, count = cKDTree(known), min(_BLENDED, len(known))
+    weights, columns = np.empty((len(wanted), count)), np.empty((len(wanted), count), np.int64)
+
+    def fill(rows: slice) -> None:
+        distances, columns[rows] = tree.query(wanted[rows], count)
+        shares = np.exp((distances[:, :1] ** 2 - distances**2) / (2 * width**2))
+        weights[rows] = shares / shares.sum(axis=1, keepdims=True)
+
+    in_slices(fill, len(wanted), grain=512)
     starts = np.arange(len(wanted) + 1) * count
     return sparse.csr_array((weights.ravel(), columns.ravel(), starts), shape=(len(wanted), len(known)))
 
@@ -75,17 +64,11 @@ class Published:
         self.source, self.settings, self.backend = source, settings, backend
         self.unit = source.mesh.radius / np.sqrt(3)
         self.normalise = compose(np.eye(3) / self.unit, -source.mesh.centroid / self.unit)
-        scales = [scale for scale in settings.scales[:-1] if scale.iterations]
-        scales = [
-            s if s.vertices < len(source.mesh.vertices) else replace(s, vertices=np.inf) for s in scales
-        ]
-        self.resolutions = thread_map(
-            self._resolution, [*scales, replace(settings.scales[-1], vertices=np.inf)]
-        )
+        self.resolutions = thread_map(self._resolution, settings.scales_for(len(source.mesh.vertices)))
         self.carries = [lambda moves: moves, *(self._carry(*pair) for pair in pairwise(self.resolutions))]
 
     def _resolution(self, scale: Scale) -> _Resolution:
-        mesh, rims = _resampled(self.source, scale.vertices)
+        mesh, rims = self.source.resampled(scale.vertices)
         rest = mesh.transformed(self.normalise).vertices
         system = smoothing_system(mesh, 2 * scale.gamma, np.ones(len(rest)))
         return _Resolution(scale, rest, rims, self.backend.solver(system, rest))
@@ -100,7 +83,7 @@ class Published:
         into = self.normalise @ np.linalg.inv(pairing.matrix)
 
         def target(resolution: _Resolution) -> tuple[Points, Terms]:
-            mesh, rims = _resampled(pairing.target, resolution.scale.vertices)
+            mesh, rims = pairing.target.resampled(resolution.scale.vertices)
             points = mesh.transformed(into).vertices
             return points, Terms.of(points, [rims[b] for _, b in pairing.rims], self.settings.end_weight)
 

@@ -1,15 +1,16 @@
 """The schedules and weights of the two registration methods."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 
 class Work(NamedTuple):
-    """About what one fit needs."""
+    """About what one fit of a cohort costs, as `benchmarks/gpu.py` measures it."""
 
-    seconds: float  # For its steps, on one core.
+    seconds: float  # On one core.
+    gpu_seconds: float = 0.0  # With the host's part, which does not spread well over threads.
     gpu_bytes: float = 0.0
 
 
@@ -52,7 +53,7 @@ class Settings:
     rim_weight: float = 3.0  # The pull on a vertex of an open end, where any other vertex has 1.
 
     def work(self, vertex_count: int) -> Work:
-        return Work(0.08 + 3e-6 * vertex_count, 5000 * vertex_count)
+        return Work(0.1 + 1e-5 * vertex_count, 0.02 + 2e-6 * vertex_count, 4000 * vertex_count)
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,12 @@ class PublishedSettings:
     beta1: float = 0.9
     beta2: float = 0.999
 
+    def scales_for(self, vertex_count: int) -> list[Scale]:
+        """The scales that a source goes through. Where it is not remeshed, the count is infinite."""
+        *coarse, last = self.scales
+        scales = [s if s.vertices < vertex_count else replace(s, vertices=math.inf) for s in coarse]
+        return [*(scale for scale in scales if scale.iterations), replace(last, vertices=math.inf)]
+
     def work(self, vertex_count: int) -> Work:
         steps = sum(scale.iterations * min(scale.vertices, vertex_count) for scale in self.scales)
-        return Work(4e-7 * steps, 200 * vertex_count**1.5)
+        return Work(4e-7 * steps, 1e-8 * steps, 200 * vertex_count**1.5)

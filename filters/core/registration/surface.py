@@ -12,10 +12,13 @@ from shapefilters.core.compute import cached
 from shapefilters.core.errors import BadInput, DegenerateInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.ends import NamedEnds
+from shapefilters.core.mesh.holes import rim_centre
+from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.mesh.repair import repair
 from shapefilters.core.mesh.split import subdivided
 from shapefilters.core.registration.levels import Level, pyramid
 from shapefilters.core.registration.rims import describe_rim
+from shapefilters.core.search import Tree
 
 _LONGEST = 2.5  # The longest edge of a target, in typical edges of the source.
 _MOST_ENDS = 16  # A surface with more is a ragged scan, whose rims are all holes.
@@ -39,6 +42,7 @@ class Surface:
                 self.names[name] = int(lengths(centres - centre).argmin())
             self.ends = sorted({*self.ends, *self.names.values()})
         self._ways: dict[int, Floats] = {}
+        self._resampled: dict[float, tuple[Mesh, list[Indices]]] = {}
 
     @cached
     def levels(self) -> list[Level]:
@@ -68,6 +72,18 @@ class Surface:
         """The same surface, with enough vertices to be matched to a source that has so many."""
         mesh = subdivided(self.mesh, _LONGEST * self.mesh.even_edge(vertex_count))
         return self if mesh is self.mesh else Surface(mesh, self.named_ends)
+
+    def resampled(self, vertex_count: float) -> tuple[Mesh, list[Indices]]:
+        """The surface remeshed, unless the count is infinite, and that mesh's vertices on each rim."""
+        if np.isinf(vertex_count):
+            return self.mesh, [rim.vertices for rim in self.rims]
+        if vertex_count not in self._resampled:
+            mesh, rims = remesh(self.mesh, int(vertex_count)), []
+            if self.rims:
+                centres = Tree(np.array([rim_centre(mesh, rim) for rim in mesh.rims]))
+                rims = [mesh.rims[k] for k in centres.nearest(np.array([r.centre for r in self.rims])).index]
+            self._resampled[vertex_count] = mesh, rims
+        return self._resampled[vertex_count]
 
     def ways(self, rims: Sequence[int]) -> tuple[Floats, Floats]:
         """The distances over the surface from k rims: (n, k) to level 1, and (k, k) to each other."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats, Indices, Mask, Points, lengths
 from shapefilters.core.batches import Batched, Job, alone, batch_map
-from shapefilters.core.compute import cached
+from shapefilters.core.compute import cached, in_background
 from shapefilters.core.errors import BadInput, DegenerateInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.ends import NamedEnds
@@ -156,8 +156,19 @@ class Template:
         return Tree(self.surface.mesh.vertices).nearest(self.mesh.vertices).index
 
 
+def ready_for(target: Surface, settings: Settings | PublishedSettings, vertex_count: int) -> Surface:
+    """The target, with what a source of so many vertices will need of it made now and in this thread."""
+    if len(target.ends) > 1:
+        target.ways(target.ends)
+    if isinstance(settings, PublishedSettings):
+        for scale in settings.scales_for(vertex_count):
+            target.resampled(scale.vertices)
+    return target.ready()
+
+
 def register(
     source: Mesh, target: Mesh, settings: Settings | PublishedSettings = _DEFAULT, *, device: str = "auto"
 ) -> Registration:
     """Lay one surface on another, from any pose."""
-    return Template(source, settings, device=device).register(target)
+    surface = in_background(lambda: ready_for(prepare(target), settings, len(source.vertices)))
+    return Template(source, settings, device=device).register(surface())
