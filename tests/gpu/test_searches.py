@@ -43,7 +43,7 @@ class Searches:
 
     def test_nearest_is_exact_far_from_the_origin_and_keeps_to_its_case(self):
         asked = [sites(lump(k, count), 1e7) for k, count in enumerate([70, 33, 50])]
-        known = [sites(lump(5 + k, count), 1e7) for k, count in enumerate([100, 12, 131])]
+        known = [sites(lump(5 + k, count), 1e7) for k, count in enumerate([1000, 12, 131])]
         queries, among = stacked(self.backend, asked), stacked(self.backend, known)
         found = self.own_indices(self.backend.nearest(queries, among, 0.3), queries.rows, among.rows)
         for answer, a, b in zip(found, asked, known, strict=True):
@@ -51,9 +51,9 @@ class Searches:
 
     def test_a_searcher_stays_exact_while_it_passes_over_tiles(self):
         rng, backend = np.random.default_rng(0), self.backend
-        points = lump(0, 5000).vertices
+        points = lump(0, 35_000).vertices  # More chunks than a kernel tests at once.
         points = points[Tree(points).order]
-        queries, rows = points[4000:4070], Stack([len(points)], backend)
+        queries, rows = points[32_740:32_790], Stack([len(points)], backend)
         nearest = backend.searcher(backend.array(points), rows, Stack([len(queries)], backend))
         for step in (0.001, 0.03, 0.3):
             points, queries = (x + rng.normal(0, step, x.shape) for x in (points, queries))

@@ -93,7 +93,8 @@ def inverse_product(matrix: sparse.csr_array, points: Points, device: torch.devi
     blocks = _inverse(blocks)
     extension = -blocks @ links  # Of values on the border into each block.
 
-    own, around = np.zeros((count, height), np.int64), np.zeros((count, width), np.int64)
+    # Unused slots add zeros. They are spread out, since sums into one place are made one after another.
+    own, around = np.zeros((count, height), np.int64), np.resize(np.arange(len(border)), (count, width))
     own[block[inner], slot[inner]], around[toucher, side] = inner, touched
     own_rows, around_rows, border_rows = sent(own), sent(around), sent(border)
     schur = dense((len(border), len(border)), value[outside], slot[row[outside]], slot[column[outside]])

@@ -11,7 +11,7 @@ from torch import Tensor
 from shapefilters.core.batches import shares
 from shapefilters.core.errors import BadInput, ShapeFiltersError
 
-_BYTES_A_VERTEX = 1500  # The peak of a fit, for each vertex of its source and its target.
+_BYTES_A_VERTEX = 2000  # The peak of a fit, for each vertex of its source and its target.
 _ROOM = 2e9  # A GPU with fewer bytes to spare is left to those who are using it.
 _HOST_VERTICES, _MOST_CASES = 4_000_000, 64  # Prepared on the host at a time, at about 400 bytes a vertex.
 
@@ -60,7 +60,7 @@ class Runner:
         self._stream = torch.cuda.Stream(self.device) if self.device.type == "cuda" else None
 
     def batch_size(self, vertex_count: int) -> int:
-        return min(max(_HOST_VERTICES // max(vertex_count, 1), 1), _MOST_CASES)
+        return min(max(_HOST_VERTICES // max(vertex_count, 1), 2), _MOST_CASES)
 
     def in_batches(self, function: Callable[[Sequence], list], cases: Sequence, sizes: Sequence[int]) -> list:
         results: list = []
