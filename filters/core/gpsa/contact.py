@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from shapefilters.core.arrays import Mask, Points, dots
+import numpy as np
+
+from shapefilters.core.arrays import Mask, Points, dots, normalised
 from shapefilters.core.gpsa.elastic import feature_size
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.search import Tree
@@ -23,8 +25,10 @@ def contact(fitted: Mesh, specimen: Mesh) -> Contact:
     """The way from each vertex of a close fit to the specimen's surface."""
     size, nearest = feature_size(fitted), Tree(specimen).nearest(fitted.vertices)
     offsets = nearest.interpolate(specimen.vertices) - fitted.vertices
-    normals = specimen.face_normals[nearest.index]
-    at_rim = (specimen.on_rim[nearest.corners] | (nearest.weights < _ON_EDGE)).all(axis=1)
+    # An edge belongs to several faces, and rounding must not choose among their normals.
+    unused, between = nearest.weights < _ON_EDGE, normalised(nearest.interpolate(specimen.vertex_normals))
+    normals = np.where(unused.any(axis=1, keepdims=True), between, specimen.face_normals[nearest.index])
+    at_rim = (specimen.on_rim[nearest.corners] | unused).all(axis=1)
     overhangs = at_rim & (nearest.distance**2 - dots(offsets, normals) ** 2 > (_OVERHANG * size) ** 2)
     facing = dots(normals, fitted.vertex_normals) > 0
     reached = ~overhangs & (nearest.distance < _REACH * size)

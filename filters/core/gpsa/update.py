@@ -7,14 +7,14 @@ from typing import TypeVar
 import numpy as np
 
 from shapefilters.core.arrays import Mask, Matrix, Points
-from shapefilters.core.batches import Batched, Job, alone, batch_map
+from shapefilters.core.batches import Batched, Job, batch_map
 from shapefilters.core.compute import Map
 from shapefilters.core.gpsa.contact import contact
 from shapefilters.core.gpsa.elastic import DRAFT, FULL, Elastic
 from shapefilters.core.gpsa.tidy import uncrossed, unfolded
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.repair import repair, weld
-from shapefilters.core.registration.devices import chosen_device
+from shapefilters.core.registration.devices import checked_device, chosen_device
 from shapefilters.core.registration.settings import Work
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import transform
@@ -26,8 +26,8 @@ _FIT = Work(0.35, 0.04)
 
 def device_for(device: str, method: str, matches: int) -> str:
     """Where so many matches are made, given "auto" or a device. The published rule runs on the CPU alone."""
-    chosen = chosen_device(device, _FIT, matches if method == "default" else 0)
-    return chosen if method == "default" else "cpu"
+    checked_device(device)
+    return chosen_device(device, _FIT, matches) if method == "default" else "cpu"
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,8 @@ class ElasticRule:
         """A function for `batch_map`, of a job that is `matching` a specimen with so many vertices."""
         return Batched(job, self.elastic.backend.batch_size(len(self.prototype.vertices) + vertex_count))
 
-    def match(self, specimen: Mesh) -> Match:
-        return alone(self.matching(specimen))
-
     def matching(self, specimen: Mesh) -> Job[Match]:
-        """`match` as a job, which can run side by side with others."""
+        """A job, which can run side by side with others."""
         fitted = self.prototype.with_vertices((yield self.elastic.request(specimen)))
         found = contact(fitted, specimen)
         # A draft's matches are only averaged, so their own folds do no harm.
@@ -68,7 +65,7 @@ class ElasticRule:
         return Match(fitted.vertices, fitted.vertices + offsets, found.observed)
 
     def mean(self, matches: Iterable[Match]) -> Mesh:
-        """Only the fine detail is averaged over the observed alone, so the rim of a hole leaves no step."""
+        """Only the fine detail is averaged over the observed so the rim of a hole leaves no step."""
         smooth, detail = np.zeros((2, *self.prototype.vertices.shape))
         votes, count = np.zeros(len(smooth)), 0
         for match in matches:

@@ -3,6 +3,8 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 from shapefilters.core.arrays import dots, lengths
+from shapefilters.core.batches import alone
+from shapefilters.core.gpsa.contact import contact
 from shapefilters.core.gpsa.patches import patches_of, thinned
 from shapefilters.core.gpsa.tidy import uncrossed, unfolded
 from shapefilters.core.gpsa.update import ElasticRule, PublishedRule
@@ -13,6 +15,10 @@ from shapefilters.core.search import Tree
 from shapefilters.core.transform import compose, transform
 from tests.crowns import crown, cusp_tips, with_hole
 from tests.shapes import blob, random_pose, sphere
+
+
+def matched(prototype, specimen):
+    return alone(ElasticRule(prototype).matching(specimen))
 
 
 def test_thinning_is_even_and_keeps_the_area_in_any_pose():
@@ -42,14 +48,14 @@ def test_matches_are_exact_from_any_guess(seed):
 
 def test_a_surface_on_itself_does_not_move():
     mesh = crown(0)
-    np.testing.assert_allclose(ElasticRule(mesh).match(mesh).smooth, mesh.vertices, atol=1e-9)
+    np.testing.assert_allclose(matched(mesh, mesh).smooth, mesh.vertices, atol=1e-9)
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_cusps_go_to_cusps(seed):
     source, target = crown(0, 2500), crown(seed, 2500)
     tips = Tree(source).nearest(cusp_tips(0))
-    fitted = lengths(tips.interpolate(ElasticRule(source).match(target).vertices) - cusp_tips(seed))
+    fitted = lengths(tips.interpolate(matched(source, target).vertices) - cusp_tips(seed))
     nearest = lengths(tips.interpolate(PublishedRule(source).match(target).vertices) - cusp_tips(seed))
     assert fitted.mean() < 0.025 * source.radius
     assert fitted.mean() < nearest.mean() / 2
@@ -57,8 +63,8 @@ def test_cusps_go_to_cusps(seed):
 
 def test_the_fit_follows_pose_and_unit():
     source, target, motion = crown(0, 2500), crown(1, 2500), random_pose(3) @ compose(1e-3 * np.eye(3))
-    moved = ElasticRule(source.transformed(motion)).match(target.transformed(motion)).smooth
-    gaps = lengths(transform(np.linalg.inv(motion), moved) - ElasticRule(source).match(target).smooth)
+    moved = matched(source.transformed(motion), target.transformed(motion)).smooth
+    gaps = lengths(transform(np.linalg.inv(motion), moved) - matched(source, target).smooth)
     assert gaps.max() < 1e-3 * source.radius
 
 
@@ -67,7 +73,7 @@ def test_a_thin_plate_keeps_its_thickness_where_nearest_vertices_collapse_it():
     specimens = [plate.with_vertices(plate.vertices + np.array([0, 0, lift])) for lift in (-0.12, 0.12)]
 
     def thickness(rule):
-        return np.ptp(rule.mean([rule.match(specimen) for specimen in specimens]).vertices[:, 2])
+        return np.ptp(rule.mean([alone(rule.matching(specimen)) for specimen in specimens]).vertices[:, 2])
 
     assert thickness(ElasticRule(plate)) == pytest.approx(0.08, rel=0.1)
     assert thickness(PublishedRule(plate)) < 0.02
@@ -76,7 +82,7 @@ def test_a_thin_plate_keeps_its_thickness_where_nearest_vertices_collapse_it():
 def test_a_hole_is_marked_and_attracts_nothing():
     mesh = blob(4)
     centre = mesh.vertices[100]
-    match = ElasticRule(mesh).match(with_hole(mesh, centre, 0.5))
+    match = matched(mesh, with_hole(mesh, centre, 0.5))
     away = lengths(mesh.vertices - centre)
     assert not match.observed[away < 0.4].any()
     assert match.observed[away > 0.55].all()
@@ -105,3 +111,13 @@ def test_sheets_that_came_to_cross_are_parted_there_alone():
     parted = uncrossed(crossed, shell)
     assert not self_intersections(parted).any()
     assert (lengths(parted.vertices - vertices) > 1e-12).mean() < 0.05
+
+
+def test_rounding_does_not_decide_what_a_sharp_edge_faces():
+    lens = blob(3).with_vertices(blob(3).vertices * [1, 1, 0.03])
+    around = lens.with_vertices(lens.vertices * 1.04 + [0, 0, 0.004])
+    seen = [
+        contact(around.transformed(pose), lens.transformed(pose)).observed
+        for pose in map(random_pose, range(4))
+    ]
+    assert (seen == seen[0]).all()
