@@ -9,7 +9,7 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from shapefilters.core.batches import batch_map, batch_size, shares
 from shapefilters.core.compute import limit_threads, thread_count
-from shapefilters.core.errors import BadInput
+from shapefilters.core.errors import BadInput, ShapeFiltersError
 from shapefilters.core.mesh.topology import group_by
 from shapefilters.findings import Findings
 from shapefilters.pipelines import store
@@ -28,6 +28,8 @@ from shapefilters.pipelines.tasks import Outcome, Task, run_task
 
 T = TypeVar("T")
 R = TypeVar("R")
+# A few threads serve a cohort's fits best, since they share the template. More wait for Python's lock.
+_MOST_THREADS = 3
 _CRASH = "The program crashed or ran out of memory on this case, so its file is probably damaged."
 
 
@@ -57,11 +59,20 @@ def _function_in(path: Path) -> Callable:
     return pickle.loads(path.read_bytes())
 
 
-def _map_batch(function: Path, results: Sequence[Path]) -> None:
+def _map_batch(function: Path, results: Sequence[Path]) -> int:
     if len(results) > 1:  # A worker with a GPU takes one batch at a time, and prepares it on all its cores.
         limit_threads(None)
     items = [pickle.loads(function.with_name(result.name).read_bytes()) for result in results]
-    batch_map(_function_in(function), items, lambda place, found: store.save(results[place], found))
+    return len(batch_map(_function_in(function), items, lambda k, found: store.save(results[k], found)))
+
+
+@contextmanager
+def _on_disk(function: Callable, items: Mapping[Path, Any], dumps: Callable) -> Iterator[Callable]:
+    """A job for some of the items' paths. The meshes go by the output folder, which spares a scheduler."""
+    with tempfile.TemporaryDirectory(dir=next(iter(items)).parent) as folder:
+        for name, value in {"function": function, **{path.name: items[path] for path in items}}.items():
+            Path(folder, name).write_bytes(dumps(value))
+        yield partial(_map_batch, Path(folder, "function"))
 
 
 def _serve(pipe: Connection) -> None:
@@ -75,8 +86,8 @@ def _serve(pipe: Connection) -> None:
         while True:
             job = pipe.recv()
             try:
-                pipe.send(_beside_others(run_task, *job))
-            except OSError as error:
+                pipe.send(_beside_others(*job))
+            except Exception as error:
                 pipe.send(error)
 
 
@@ -101,37 +112,49 @@ class LocalWorkers:
         theirs.close()
         return ours
 
-    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
-        waiting, idle, busy = list(reversed(tasks)), list(self._processes), dict[Any, Task]()
-        threads = thread_count() // max(min(len(tasks), len(idle)), 1)
+    def _finished(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[T, R | None]]:
+        """Each item with its result, or with None if it killed its process."""
+        waiting, idle, busy = list(reversed(items)), list(self._processes), dict[Any, T]()
+        threads = thread_count() // max(min(len(items), len(idle)), 1)
         while waiting or busy:
             while waiting and idle:
                 pipe = idle.pop()
                 busy[pipe] = waiting.pop()
                 with suppress(BrokenPipeError):  # Its death shows below.
-                    pipe.send((busy[pipe], threads))
+                    pipe.send((function, busy[pipe], threads))
             ready: list[Any] = wait(list(busy))
             for pipe in ready:
-                task = busy.pop(pipe)
+                item = busy.pop(pipe)
                 try:
                     answer = pipe.recv()
                 except (EOFError, ConnectionError):
                     self._processes.pop(pipe).join()
-                    answer, pipe = _crashed(task), self._start()
-                if isinstance(answer, OSError):
+                    answer, pipe = None, self._start()
+                if isinstance(answer, Exception):
                     raise answer
                 idle.append(pipe)
-                yield task, answer
+                yield item, answer
+
+    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
+        return ((task, outcome or _crashed(task)) for task, outcome in self._finished(run_task, tasks))
 
     def map(self, function: Callable, items: Mapping[Path, Any], tick: Callable[[], None]) -> None:
-        """Threads serve best here: the work is in kernels, and they share the function's memory."""
         paths = list(items)
 
         def keep(place: int, result: Any) -> None:
             store.save(paths[place], result)
             tick()
 
-        batch_map(function, items.values(), keep)
+        if batch_size(function) > 1 or len(self._processes) <= _MOST_THREADS:
+            batch_map(function, items.values(), keep)
+            return
+        with _on_disk(function, items, pickle.dumps) as job:
+            for _, done in self._finished(job, shares(paths, 1)):
+                if not done:
+                    raise ShapeFiltersError(
+                        "A worker crashed or ran out of memory. Run the same command again."
+                    )
+                tick()
 
     def close(self) -> None:
         for process in self._processes.values():
@@ -167,14 +190,11 @@ class ClusterWorkers:
             yield task, _crashed(task) if isinstance(future.exception(), KilledWorker) else future.result()
 
     def map(self, function: Callable, items: Mapping[Path, Any], tick: Callable[[], None]) -> None:
-        """The meshes go by the shared folder, which spares the scheduler."""
         import cloudpickle
 
-        with tempfile.TemporaryDirectory(dir=next(iter(items)).parent) as folder:
-            for name, value in {"function": function, **{path.name: items[path] for path in items}}.items():
-                Path(folder, name).write_bytes(cloudpickle.dumps(value))
-            batches = shares(list(items), batch_size(function), at_least=len(self._client.nthreads()))
-            for batch, future in self._finished(partial(_map_batch, Path(folder, "function")), batches):
+        batches = shares(list(items), batch_size(function), at_least=len(self._client.nthreads()))
+        with _on_disk(function, items, cloudpickle.dumps) as job:
+            for batch, future in self._finished(job, batches):
                 future.result()
                 for _ in batch:
                     tick()

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from shapefilters.io.meshes import read_mesh, write_mesh
 from shapefilters.pipelines import store
-from tests.commands import COMMAND, cases, command, record
+from tests.commands import COMMAND, cases, command, record, script
 from tests.shapes import blob
 
 COUNT = 12
@@ -133,3 +133,16 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(scans, plain, tmp
         errors = process.communicate(timeout=180)[1]
     assert process.returncode == 0, errors
     assert meshes(tmp_path) == plain
+
+
+@pytest.mark.parametrize(
+    "steps", [["generate_gpsa_prototype"], ["generate_cohort_template", "generate_registered_cohort"]]
+)
+def test_fits_in_many_processes_equal_those_in_a_few_threads(scans, tmp_path, steps):
+    small = {"generate_cohort_template": {"templatevertices": 600, "maxrounds": 1}}
+    mlx = script(tmp_path / "p.mlx", *((name, small.get(name, {})) for name in steps))
+    for cores in "2", "4":
+        run = "run", mlx, *sorted(scans.iterdir())[:4], "-o", tmp_path / cores
+        assert command(*run, env=os.environ | {"NUMBA_NUM_THREADS": cores}).returncode < 2
+    assert len(meshes(tmp_path / "4")) == 4 and meshes(tmp_path / "4") == meshes(tmp_path / "2")
+    assert not record(tmp_path / "4")["error"]
