@@ -19,6 +19,7 @@ from shapefilters.parameters import OutputFile
 from shapefilters.pipelines import store
 from shapefilters.pipelines.cohort import Case, Cohort, Progress
 from shapefilters.pipelines.folder import OutputFolder
+from shapefilters.pipelines.heap import keep_freed_memory
 from shapefilters.pipelines.inputs import Inputs
 from shapefilters.pipelines.records import case_rows, run_record, write_records
 from shapefilters.pipelines.report import write_report
@@ -93,6 +94,7 @@ def run(
 ) -> Summary:
     """Run steps on cases. Finished tasks of an earlier run into the same folder are not made again."""
     start, folder = time.perf_counter(), OutputFolder(out)
+    keep_freed_memory()
     for step in steps:
         checked_device(step.values.get("device", "auto") if step.spec else "auto")
     read = [path for source in inputs.sources for path in source.files] + [t.path for t in inputs.tables]

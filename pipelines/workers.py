@@ -24,6 +24,7 @@ from shapefilters.core.errors import BadInput, ShapeFiltersError
 from shapefilters.core.mesh.topology import group_by
 from shapefilters.findings import Findings
 from shapefilters.pipelines import store
+from shapefilters.pipelines.heap import keep_freed_memory
 from shapefilters.pipelines.tasks import Outcome, Task, run_task
 
 T = TypeVar("T")
@@ -49,6 +50,7 @@ def _crashed(task: Task) -> Outcome:
 
 def _beside_others(function: Callable[[T], R], item: T, threads: int = 1) -> R:
     limit_threads(threads)
+    keep_freed_memory()
     with threadpool_limits(1):
         return function(item)
 
