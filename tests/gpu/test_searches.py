@@ -51,9 +51,9 @@ class Searches:
 
     def test_a_searcher_stays_exact_while_it_passes_over_tiles(self):
         rng, backend = np.random.default_rng(0), self.backend
-        points = lump(0, 35_000).vertices  # More chunks than a kernel tests at once.
+        points = lump(0, 5000).vertices  # More tiles than a kernel tests at once.
         points = points[Tree(points).order]
-        queries, rows = points[32_740:32_790], Stack([len(points)], backend)
+        queries, rows = points[4050:4120], Stack([len(points)], backend)
         nearest = backend.searcher(backend.array(points), rows, Stack([len(queries)], backend))
         for step in (0.001, 0.03, 0.3):
             points, queries = (x + rng.normal(0, step, x.shape) for x in (points, queries))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Work(NamedTuple):
-    """About what one fit of a cohort costs, as `benchmarks/gpu.py` measures it."""
+    """About what one fit costs, from the figures of `benchmarks/gpu.py`."""
 
     seconds: float  # On one core.
     gpu_seconds: float = 0.0  # With the host's part, which does not spread well over threads.
@@ -53,7 +53,7 @@ class Settings:
     rim_weight: float = 3.0  # The pull on a vertex of an open end, where any other vertex has 1.
 
     def work(self, vertex_count: int) -> Work:
-        return Work(0.1 + 1e-5 * vertex_count, 0.02 + 2e-6 * vertex_count, 4000 * vertex_count)
+        return Work(0.1 + 1e-5 * vertex_count, 0.025 + 2e-6 * vertex_count, 4000 * vertex_count)
 
 
 @dataclass(frozen=True)
@@ -88,4 +88,4 @@ class PublishedSettings:
 
     def work(self, vertex_count: int) -> Work:
         steps = sum(scale.iterations * min(scale.vertices, vertex_count) for scale in self.scales)
-        return Work(4e-7 * steps, 1e-8 * steps, 200 * vertex_count**1.5)
+        return Work(4e-7 * steps, 4e-8 * steps, 200 * vertex_count**1.5)

@@ -55,9 +55,7 @@ class Torch(Runner):
         torch.linalg.cholesky(self.array(np.ones((1, 1))))
 
     def array(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(np.require(values, requirements=["C", "W"])).to(
-            self.device, non_blocking=True
-        )
+        return torch.from_numpy(np.require(values, requirements=["C", "W"])).to(self.device)
 
     def numpy(self, values: Tensor) -> np.ndarray:
         return values.cpu().numpy()

@@ -12,9 +12,10 @@ from torch import Tensor
 from shapefilters.core.mesh.topology import Groups
 from shapefilters.core.registration.stacks import Stack
 
-_SEARCHERS, _WARPS = 8, 1  # Queries and warps of a program that searches. One warp needs no barriers.
-_TILE = 32  # So many consecutive points make a tile, and so many tiles a chunk. Each has a box.
-_WALKERS, _NEIGHBOURS = 32, 8  # Queries of a program that walks, and the neighbours that each tries at once.
+_QUERIES = 32  # For each program.
+_TILE = 64  # Consecutive points, which are tried or passed over together.
+_BOXES = 64  # Tiles whose boxes are tested at once.
+_NEIGHBOURS = 8  # Tried at once in a walk.
 
 
 @triton.jit
@@ -30,80 +31,35 @@ def _costs(
 
 
 @triton.jit(do_not_specialize=["count"])
-def _bound(
-    known: tl.tensor, tile_boxes: tl.tensor, chunk_boxes: tl.tensor, count: tl.tensor,
-    WIDTH: tl.constexpr, TILE: tl.constexpr,
-) -> None:  # fmt: skip
-    chunk = tl.program_id(0).to(tl.int64)
-    tiles = chunk * TILE + tl.arange(0, TILE)
-    points = tl.minimum(tiles[:, None] * TILE + tl.arange(0, TILE)[None, :], count - 1)
-    for axis in tl.static_range(3):
-        values = tl.load(known + points * WIDTH + axis)
-        low = tl.min(tl.where(values == values, values, float("inf")), 1)  # A NaN hides no other point.
-        high = tl.max(tl.where(values == values, values, -float("inf")), 1)
-        tl.store(tile_boxes + tiles * 6 + axis, low)
-        tl.store(tile_boxes + tiles * 6 + 3 + axis, high)
-        tl.store(chunk_boxes + chunk * 6 + axis, tl.min(low))
-        tl.store(chunk_boxes + chunk * 6 + 3 + axis, tl.max(high))
-
-
-@triton.jit
-def _in_reach(
-    asked: tl.tensor, rows: tl.tensor, least: tl.tensor, boxes: tl.tensor, which: tl.tensor,
-    first: tl.tensor, last: tl.tensor, WIDTH: tl.constexpr,
-) -> tl.tensor:  # fmt: skip
-    """Those of some boxes, from `first` on, that may hold a nearer point for any query. Others are `last`."""
-    box = boxes + tl.minimum(which, last - 1)[None, :] * 6
-    total = -least[:, None] + tl.zeros(box.shape, tl.float64)
-    for axis in tl.static_range(3):
-        at = tl.load(asked + rows * WIDTH + axis)[:, None]
-        below, above = tl.load(box + axis) - at, at - tl.load(box + 3 + axis)
-        gap = tl.where(below > 0, below, tl.where(above > 0, above, 0.0))
-        total += gap * gap
-    return tl.where((tl.max((total < 0).to(tl.int32), 0) > 0) & (which >= first), which, last)
-
-
-@triton.jit(do_not_specialize=["count"])
 def _search(
-    asked: tl.tensor, known: tl.tensor, tile_boxes: tl.tensor, chunk_boxes: tl.tensor, cases: tl.tensor,
+    asked: tl.tensor, known: tl.tensor, lows: tl.tensor, highs: tl.tensor, cases: tl.tensor,
     bounds: tl.tensor, found: tl.tensor, costs: tl.tensor, count: tl.tensor,
-    WIDTH: tl.constexpr, QUERIES: tl.constexpr, TILE: tl.constexpr,
+    WIDTH: tl.constexpr, QUERIES: tl.constexpr, TILE: tl.constexpr, BOXES: tl.constexpr,
 ) -> None:  # fmt: skip
     lanes = tl.program_id(0).to(tl.int64) * QUERIES + tl.arange(0, QUERIES)
-    rows, span = tl.minimum(lanes, count - 1), tl.arange(0, TILE)
+    rows = tl.minimum(lanes, count - 1)
     case, best = tl.load(cases + rows), tl.load(found + rows)
-    low, high = tl.load(bounds + case).to(tl.int32), tl.load(bounds + case + 1).to(tl.int32)
-    least, end = _costs(asked, rows, known, best, WIDTH), tl.max(high)
-    first_tile, last_tile = tl.min(low) // TILE, tl.cdiv(end, TILE)
-    first, last = first_tile // TILE, tl.cdiv(last_tile, TILE)
+    low, high = tl.load(bounds + case), tl.load(bounds + case + 1)
+    least = _costs(asked, rows, known, best, WIDTH)
+    end = tl.max(high)
+    first, last = tl.min(low) // TILE, (end + TILE - 1) // TILE
     while first < last:
-        chunks = _in_reach(asked, rows, least, chunk_boxes, first + span, first, last, WIDTH)
-        chunk = tl.min(chunks)
-        while chunk < last:
-            tiles = _in_reach(
-                asked, rows, least, tile_boxes, chunk * TILE + span, first_tile, last_tile, WIDTH
-            )
-            tile = tl.min(tiles)
-            if tile < last_tile:
-                # Each place of a tile keeps its own best, so that they are compared once for all tiles.
-                leasts = tl.full((QUERIES, TILE), float("inf"), tl.float64)
-                bests = tl.zeros((QUERIES, TILE), tl.int32)
-                while tile < last_tile:
-                    points = tile * TILE + span[None, :]
-                    cost = _costs(
-                        asked, rows[:, None], known, tl.minimum(points, end - 1).to(tl.int64), WIDTH
-                    )
-                    nearer = (cost < leasts) & (points >= low[:, None]) & (points < high[:, None])
-                    leasts, bests = tl.where(nearer, cost, leasts), tl.where(nearer, points, bests)
-                    tile = tl.min(tl.where(tiles > tile, tiles, last_tile))
-                nearest = tl.min(leasts, 1)
-                place = tl.min(tl.where(leasts == nearest[:, None], bests, end), 1)
-                best, least = (
-                    tl.where(nearest < least, place, best),
-                    tl.where(nearest < least, nearest, least),
-                )
-            chunk = tl.min(tl.where(chunks > chunk, chunks, last))
-        first += TILE
+        tiles = tl.minimum(first + tl.arange(0, BOXES), last - 1)[None, :]
+        reach = tl.zeros((QUERIES, BOXES), tl.float64)
+        for axis in tl.static_range(3):
+            at = tl.load(asked + rows * WIDTH + axis)[:, None]
+            gap = tl.maximum(tl.load(lows + tiles * 3 + axis) - at, at - tl.load(highs + tiles * 3 + axis))
+            reach += tl.where(gap > 0, gap * gap, 0.0)  # A box that is not a number hides nothing.
+        tile = tl.min(tl.where(reach < least[:, None], tiles, last))
+        while tile < last:
+            points = tile * TILE + tl.arange(0, TILE)[None, :]
+            cost = _costs(asked, rows[:, None], known, tl.minimum(points, end - 1), WIDTH)
+            cost = tl.where((points >= low[:, None]) & (points < high[:, None]), cost, float("inf"))
+            nearest, place = tl.min(cost, 1, return_indices=True)
+            best = tl.where(nearest < least, tile * TILE + place, best)
+            least = tl.where(nearest < least, nearest, least)
+            tile = tl.min(tl.where((reach < least[:, None]) & (tiles > tile), tiles, last))
+        first += BOXES
     tl.store(found + lanes, best, lanes < count)
     tl.store(costs + lanes, least, lanes < count)
 
@@ -134,16 +90,15 @@ def _walk(
 def search(asked: Tensor, asked_rows: Stack, known: Tensor, rows: Stack, found: Tensor) -> Tensor:
     """Improve guesses in place to each query's nearest in its own case, and give the squared distances.
 
-    The first three columns are positions. Boxes that lie beyond the best so far are passed over.
+    The first three columns are positions. Tiles whose boxes lie beyond the best so far are passed over.
     """
-    asked, known, (count, width) = asked.contiguous(), known.contiguous(), asked.shape
-    chunks = triton.cdiv(len(known), _TILE**2)
-    boxes, costs = (known.new_empty(chunks * _TILE, 6), known.new_empty(chunks, 6)), asked.new_empty(count)
+    spare = known[-1:, :3].expand(-len(known) % _TILE, 3)
+    lows, highs = torch.cat([known[:, :3], spare]).view(-1, _TILE, 3).aminmax(dim=1)
+    costs, count = asked.new_empty(len(asked)), len(asked)
     with torch.cuda.device_of(asked):
-        _bound[(chunks,)](known, *boxes, len(known), width, _TILE, enable_fp_fusion=True)
-        _search[(triton.cdiv(count, _SEARCHERS),)](
-            asked, known, *boxes, asked_rows.case, rows.bounds, found, costs, count, width, _SEARCHERS, _TILE,
-            num_warps=_WARPS, enable_fp_fusion=True,
+        _search[(triton.cdiv(count, _QUERIES),)](
+            asked.contiguous(), known.contiguous(), lows, highs, asked_rows.case, rows.bounds, found, costs,
+            count, asked.shape[1], _QUERIES, _TILE, _BOXES, enable_fp_fusion=True,
         )  # fmt: skip
     return costs
 
@@ -151,7 +106,7 @@ def search(asked: Tensor, asked_rows: Stack, known: Tensor, rows: Stack, found: 
 def walk(asked: Tensor, known: Tensor, ring: Groups, found: Tensor) -> None:
     """Move each guess to its nearest neighbour, in place, until none is nearer."""
     with torch.cuda.device_of(asked):
-        _walk[(triton.cdiv(len(asked), _WALKERS),)](
-            asked.contiguous(), known.contiguous(), *ring, found, len(asked), asked.shape[1], _WALKERS,
+        _walk[(triton.cdiv(len(asked), _QUERIES),)](
+            asked.contiguous(), known.contiguous(), *ring, found, len(asked), asked.shape[1], _QUERIES,
             _NEIGHBOURS, enable_fp_fusion=True,
         )  # fmt: skip
