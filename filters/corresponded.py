@@ -22,6 +22,11 @@ class Size:
     radius: float
 
 
+def size_of(layer: Layer, shape: Floats) -> Size:
+    """The size of a layer with these world vertices, or the one that it had."""
+    return layer.find(Size) or Size(spread(shape))
+
+
 @dataclass(frozen=True)
 class Corresponded:
     """The cohort's layers, and their vertices in world coordinates."""
@@ -51,12 +56,6 @@ class Corresponded:
     @property
     def names(self) -> list[str]:
         return [layer.case for layer in self.layers.values()]
-
-    @property
-    def sizes(self) -> list[Size]:
-        """Each shape's size, or the one that it had."""
-        shapes = zip(self.layers.values(), self.shapes, strict=True)
-        return [layer.find(Size) or Size(spread(shape)) for layer, shape in shapes]
 
     @property
     def mean(self) -> Mesh:

@@ -9,7 +9,7 @@ from shapefilters.core.procrustes.generalised import spread, superimpose
 from shapefilters.core.statistics.association import vertex_variances
 from shapefilters.core.statistics.pca import fit_model
 from shapefilters.core.transform import scale_of, transform
-from shapefilters.corresponded import Corresponded, painted, study_in
+from shapefilters.corresponded import Corresponded, painted, size_of, study_in
 from shapefilters.document import Document, MeshId
 from shapefilters.fits import world_ends
 from shapefilters.io.models import Study, read_model, write_model
@@ -39,10 +39,10 @@ def compute_matrix_by_generalised_procrustes(doc: Document, *, scaling: bool = F
     """
     cohort = Corresponded.of(doc)
     fit = superimpose(cohort.shapes, observed=cohort.observed, scaling=scaling)
-    for (mesh_id, layer), shape, matrix, size in zip(
-        cohort.layers.items(), cohort.shapes, fit.matrices, cohort.sizes, strict=True
+    for (mesh_id, layer), shape, matrix in zip(
+        cohort.layers.items(), cohort.shapes, fit.matrices, strict=True
     ):
-        doc[mesh_id] = layer.moved(matrix).with_side(size) if scaling else layer.moved(matrix)
+        doc[mesh_id] = (layer.with_side(size_of(layer, shape)) if scaling else layer).moved(matrix)
         doc.note(layer, procrustes_distance=spread(transform(matrix, shape) - fit.mean))
     return {"rounds": fit.rounds}
 

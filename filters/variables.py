@@ -9,7 +9,7 @@ import numpy as np
 from shapefilters.core.arrays import Floats
 from shapefilters.core.errors import BadInput, about
 from shapefilters.core.statistics.association import indicators
-from shapefilters.corresponded import Corresponded
+from shapefilters.corresponded import Corresponded, size_of
 from shapefilters.document import Document
 from shapefilters.io.tables import as_numbers, is_missing, key_of
 from shapefilters.parameters import suggestion
@@ -45,7 +45,9 @@ class Variables:
         figures = [doc.earlier[name].figures if name in doc.earlier else {} for name in cohort.names]
         names = {key for row in figures for key, value in row.items() if isinstance(value, numbers.Real)}
         self.figures = {key: np.array([row.get(key, np.nan) for row in figures], float) for key in names}
-        self.figures.setdefault("size", np.array([size.radius for size in cohort.sizes]))
+        if "size" not in self.figures:
+            sizes = map(size_of, cohort.layers.values(), cohort.shapes)
+            self.figures["size"] = np.array([size.radius for size in sizes])
         rows = [self.renamed(layer.metadata) for layer in cohort.layers.values()]
         self.cells = {key: [row.get(key, "") for row in rows] for row in rows for key in row}
 

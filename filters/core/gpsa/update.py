@@ -65,7 +65,7 @@ class ElasticRule:
         return Match(fitted.vertices, fitted.vertices + offsets, found.observed)
 
     def mean(self, matches: Iterable[Match]) -> Mesh:
-        """Only the fine detail is averaged over the observed so the rim of a hole leaves no step."""
+        """Only the fine detail is averaged over the observed alone, so the rim of a hole leaves no step."""
         smooth, detail = np.zeros((2, *self.prototype.vertices.shape))
         votes, count = np.zeros(len(smooth)), 0
         for match in matches:

@@ -20,7 +20,7 @@ from shapefilters.core.registration.operators import neighbour_average, smoothin
 from shapefilters.core.registration.pairing import Pairing
 from shapefilters.core.registration.rails import Rails, Tracks
 from shapefilters.core.registration.settings import Settings, Stage
-from shapefilters.core.registration.stacks import histories, joined
+from shapefilters.core.registration.stacks import histories
 from shapefilters.core.registration.surface import Surface
 
 _SPREADING_SWEEPS = 12  # To spread a level's displacements over the two or three rings between its vertices.
@@ -205,7 +205,7 @@ class Flow:
             return points
         sheet, pins = self.sheets[fine.level], fine.standing_for(coarse)
         rails.take(fine.level, sheet.fabric, fine.rows)
-        rest = joined(self.backend, [fine.level.mesh.vertices] * fine.rows.cases)
+        rest = fine.sites.points
         known, onto_rims = points - rest[pins], rails.places - rest[rails.members]
         moves = known[coarse.standing_for(fine)]
         for _ in range(_SPREADING_SWEEPS):
