@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from benchmarks.timing import best_time, row
-from shapefilters.core.batches import batch_map
+from shapefilters.core.backends.batches import batch_map
+from shapefilters.core.backends.cpu import Cpu
 from shapefilters.core.compute import thread_count, thread_map
 from shapefilters.core.gpsa.update import ElasticRule
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.quality import distances, folds, self_intersections
 from shapefilters.core.registration import PublishedSettings, Template, prepare, register
-from shapefilters.core.registration.cpu import Cpu
 from shapefilters.core.registration.operators import smoothing_system
 from tests.bare import arch, lump, random_pose
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.timing import best_time, row
+from shapefilters.catalog.vessels.vessel_layers import kept
 from shapefilters.core.arrays import lengths
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh.ends import NamedEnds
@@ -23,7 +24,6 @@ from shapefilters.core.vessels.aorta import Aorta
 from shapefilters.core.vessels.tube import Tube
 from shapefilters.io.meshes import read_mesh
 from shapefilters.registry import filters
-from shapefilters.vessel_layers import kept
 from tests.data import DATA
 from tests.shapes import random_pose, shuffled
 from tests.vessels import document, off_axis, reasons

@@ -13,19 +13,19 @@ from playwright.sync_api import sync_playwright
 from sklearn.decomposition import PCA
 
 from benchmarks.timing import best_time, row
+from shapefilters.catalog.models.model_filters import generate_shape_model
+from shapefilters.catalog.models.quality_filters import get_model_quality
+from shapefilters.catalog.statistics.association_filters import generate_shape_association_maps
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.document import Document
 from shapefilters.io.meshes import write_mesh
 from shapefilters.layers import Layer
-from shapefilters.model_filters import generate_shape_model
 from shapefilters.pipelines.inputs import find_inputs
 from shapefilters.pipelines.records import run_record
 from shapefilters.pipelines.report import write_report
 from shapefilters.pipelines.runner import run
-from shapefilters.quality_filters import get_model_quality
-from shapefilters.statistics_filters import generate_shape_association_maps
-from shapefilters.steps import Step
+from shapefilters.session.steps import Step
 from tests.cohorts import variations
 from tests.shapes import blob
 

@@ -8,9 +8,9 @@ from importlib import import_module
 from typing import Any
 
 _PUBLIC = {
-    "MeshSet": "meshset",
+    "MeshSet": "session.meshset",
     "ShapeFiltersError": "core.errors",
-    "ReviewWarning": "adapter",
+    "ReviewWarning": "session.adapter",
     "BadInput": "core.errors",
     "DegenerateInput": "core.errors",
 }
@@ -23,7 +23,7 @@ def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("shapefilters")
     if name.startswith(_VERBS) and (spec := import_module("shapefilters.registry").filters().get(name)):
-        return import_module("shapefilters.adapter").as_function(spec)
+        return import_module("shapefilters.session.adapter").as_function(spec)
     raise AttributeError(f"module 'shapefilters' has no attribute {name!r}")
 
 

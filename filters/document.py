@@ -11,7 +11,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
-from shapefilters.core.batches import batch_map
+from shapefilters.core.backends.batches import batch_map
 from shapefilters.core.errors import BadInput
 from shapefilters.findings import Findings
 from shapefilters.layers import Layer

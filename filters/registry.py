@@ -1,7 +1,6 @@
 """Every filter, declared once. Its signature and docstring give all of its interfaces."""
 
 import inspect
-import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -90,8 +89,8 @@ def register(
 
 @cache
 def filters() -> Mapping[str, Filter]:
-    """All filters by name, from the modules here whose names end in `_filters`."""
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        if module.name.endswith("_filters"):
-            import_module(f"shapefilters.{module.name}")
+    """All filters by name, from the modules whose names end in `_filters`."""
+    package = Path(__file__).parent
+    for path in sorted(package.rglob("*_filters.py")):
+        import_module(".".join(["shapefilters", *path.relative_to(package).with_suffix("").parts]))
     return dict(sorted(_declared.items()))

@@ -11,8 +11,8 @@ from shapefilters.core.arrays import Points, lengths
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import transform
 from shapefilters.layers import Layer
-from shapefilters.memory import Memory, rests_on_geometry, same_faces
 from shapefilters.meshlab_plugin.channel import Arrays, layout
+from shapefilters.session.memory import Memory, rests_on_geometry, same_faces
 
 _PROBES = 8  # Picked points that are enough to tell their frame.
 

@@ -13,7 +13,7 @@ from shapefilters.core.errors import ShapeFiltersError
 from shapefilters.io.text import replacing
 from shapefilters.meshlab_plugin.pipelines import pipeline_filters
 from shapefilters.registry import Filter, filters
-from shapefilters.steps import as_param
+from shapefilters.session.steps import as_param
 
 BRIDGE = Path(__file__).with_name("bridge")
 

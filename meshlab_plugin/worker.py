@@ -15,14 +15,14 @@ from typing import Any
 from shapefilters.core.errors import ShapeFiltersError
 from shapefilters.document import Document
 from shapefilters.layers import LazyLayers
-from shapefilters.memory import Memory, with_real_ids
 from shapefilters.meshlab_plugin import layers, manifest
 from shapefilters.meshlab_plugin.channel import Channel
 from shapefilters.meshlab_plugin.log import figure_lines
 from shapefilters.parameters import OutputFile
 from shapefilters.pipelines import store
 from shapefilters.registry import Filter, Result
-from shapefilters.steps import Step
+from shapefilters.session.memory import Memory, with_real_ids
+from shapefilters.session.steps import Step
 
 
 @dataclass

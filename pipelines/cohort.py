@@ -17,7 +17,7 @@ from shapefilters.pipelines.inputs import Source
 from shapefilters.pipelines.tasks import Outcome, Scene, Task, stored_outcome
 from shapefilters.pipelines.workers import Workers
 from shapefilters.registry import Result, filters
-from shapefilters.steps import History, Step
+from shapefilters.session.steps import History, Step
 
 Progress = Callable[[str, int, int], None]  # What is being done, how much of it is, and of how much.
 

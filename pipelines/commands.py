@@ -12,7 +12,7 @@ from shapefilters.pipelines.folder import OutputFolder
 from shapefilters.pipelines.inputs import find_inputs
 from shapefilters.pipelines.plan import built_in_pipelines, load_pipeline, mesh_roles, with_settings
 from shapefilters.pipelines.runner import run
-from shapefilters.steps import Step, step_named
+from shapefilters.session.steps import Step, step_named
 
 
 def _run(name: str, steps: Sequence[Step], paths: Sequence[Path], options: Namespace) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 from shapefilters.core.errors import BadInput, about
 from shapefilters.document import MeshId
 from shapefilters.parameters import suggestion
-from shapefilters.steps import Step, read_steps
+from shapefilters.session.steps import Step, read_steps
 
 RUN_WIDE = ("method", "device", "unit")
 

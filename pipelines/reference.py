@@ -2,12 +2,12 @@
 
 import textwrap
 
-from shapefilters import stock
 from shapefilters.document import MeshId
 from shapefilters.parameters import InputFile, OutputFile, Parameter
 from shapefilters.pipelines.plan import built_in_pipelines, load_pipeline
 from shapefilters.registry import Filter, filters
-from shapefilters.steps import step_named
+from shapefilters.session import stock
+from shapefilters.session.steps import step_named
 
 _KINDS = {
     bool: "true or false",

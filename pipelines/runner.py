@@ -9,12 +9,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from shapefilters.catalog.mesh.layer_filters import save_layer
+from shapefilters.core.backends.devices import checked_device
 from shapefilters.core.compute import thread_map
 from shapefilters.core.errors import ShapeFiltersError
-from shapefilters.core.registration.devices import checked_device
 from shapefilters.document import Document
 from shapefilters.io.scripts import write_script
-from shapefilters.layer_filters import save_layer
 from shapefilters.parameters import OutputFile
 from shapefilters.pipelines import store
 from shapefilters.pipelines.cohort import Case, Cohort, Progress
@@ -24,7 +24,7 @@ from shapefilters.pipelines.inputs import Inputs
 from shapefilters.pipelines.records import case_rows, run_record, write_records
 from shapefilters.pipelines.report import write_report
 from shapefilters.pipelines.workers import ClusterWorkers, LocalWorkers, Workers
-from shapefilters.steps import Step
+from shapefilters.session.steps import Step
 
 
 @dataclass(frozen=True)

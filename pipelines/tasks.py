@@ -7,18 +7,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from shapefilters.applying import apply_to_case
+from shapefilters.catalog.mesh.layer_filters import save_layer
 from shapefilters.core.errors import ShapeFiltersError
 from shapefilters.document import Document
 from shapefilters.findings import Findings
 from shapefilters.io.meshes import mesh_stem, read_mesh
 from shapefilters.io.models import read_model
-from shapefilters.layer_filters import save_layer
 from shapefilters.layers import Layer, LazyLayers
 from shapefilters.pipelines import store
 from shapefilters.pipelines.folder import files_under
 from shapefilters.pipelines.inputs import Source
-from shapefilters.steps import Step
+from shapefilters.session.applying import apply_to_case
+from shapefilters.session.steps import Step
 
 
 @dataclass(frozen=True)

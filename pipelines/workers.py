@@ -18,7 +18,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from shapefilters.core.batches import batch_map, batch_size, shares
+from shapefilters.core.backends.batches import batch_map, batch_size, shares
 from shapefilters.core.compute import limit_threads, thread_count
 from shapefilters.core.errors import BadInput, ShapeFiltersError
 from shapefilters.core.mesh.topology import group_by

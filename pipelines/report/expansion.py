@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from shapefilters.catalog.dental.report_filters import ExpansionMaps
+from shapefilters.catalog.dental.results import TEETH
 from shapefilters.core.compute import thread_map
 from shapefilters.layers import Layer
-from shapefilters.palatal_report_filters import ExpansionMaps
-from shapefilters.palatal_results import TEETH
 from shapefilters.pipelines.cohort import Case, Cohort
 from shapefilters.pipelines.report.fits import Figures, per_case
 from shapefilters.pipelines.report.parts import (

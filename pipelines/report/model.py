@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from shapefilters.catalog.statistics.variables import Variable, grouping
 from shapefilters.core.arrays import Indices, normalised
 from shapefilters.core.colors import NO_VALUE
 from shapefilters.core.errors import BadInput
@@ -23,7 +24,6 @@ from shapefilters.pipelines.report.parts import (
     thinned,
 )
 from shapefilters.pipelines.report.pictures import upright
-from shapefilters.variables import Variable, grouping
 
 _VIEW_VERTICES = 40_000
 _SLIDERS = 10

@@ -10,13 +10,13 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from shapefilters.core.batches import batch_map
+from shapefilters.core.backends.batches import batch_map
+from shapefilters.core.backends.devices import backend_for
 from shapefilters.core.errors import BadInput, ShapeFiltersError
 from shapefilters.core.gpsa.update import ElasticRule
 from shapefilters.core.mesh.quality import distances, folds
 from shapefilters.core.registration import PublishedSettings, Scale, Settings, Template, prepare
 from shapefilters.core.registration.cohort import mean_template
-from shapefilters.core.registration.devices import backend_for
 from shapefilters.core.registration.flow import Flow
 from tests.bare import arch, lump, random_pose
 

@@ -14,14 +14,14 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 from scipy.spatial import cKDTree
 
+from shapefilters.core.backends.backend import Sites
+from shapefilters.core.backends.cpu import Cpu
+from shapefilters.core.backends.gpu.tensors import Torch
+from shapefilters.core.backends.stacks import Stack, joined, stacked
 from shapefilters.core.registration import Settings, Stage, prepare
-from shapefilters.core.registration.backend import Sites
-from shapefilters.core.registration.cpu import Cpu
 from shapefilters.core.registration.flow import Flow
-from shapefilters.core.registration.gpu.tensors import Torch
 from shapefilters.core.registration.operators import smoothing_system
 from shapefilters.core.registration.pairing import Pairing
-from shapefilters.core.registration.stacks import Stack, joined, stacked
 from shapefilters.core.search import Tree
 from tests.bare import lump
 

@@ -11,12 +11,12 @@ from shapefilters.core.transform import compose, transform
 from shapefilters.io.landmarks import Landmarks, write_landmarks
 from shapefilters.io.tables import write_table
 from shapefilters.layers import Layer
-from shapefilters.memory import Memory
 from shapefilters.pipelines.demos._aortas import random_aorta
 from shapefilters.pipelines.demos._arches import generate_arch, parted
 from shapefilters.pipelines.demos.gpsa import Crown
 from shapefilters.pipelines.plan import load_pipeline, with_settings
-from shapefilters.steps import Step
+from shapefilters.session.memory import Memory
+from shapefilters.session.steps import Step
 from tests.shapes import blob, random_pose
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from shapefilters.core.transform import transform
 from shapefilters.layers import Layer
-from shapefilters.memory import Memory
 from shapefilters.meshlab_plugin.layers import differences, received
+from shapefilters.session.memory import Memory
 from tests.shapes import blob, random_pose
 
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from shapefilters.applying import apply_to_case
 from shapefilters.core.mesh.repair import repair
 from shapefilters.document import Document
 from shapefilters.findings import Findings
@@ -11,6 +10,7 @@ from shapefilters.layers import Layer
 from shapefilters.pipelines.demos._aortas import random_aorta
 from shapefilters.pipelines.demos._arches import generate_arch, on_base, parted
 from shapefilters.pipelines.plan import load_pipeline
+from shapefilters.session.applying import apply_to_case
 from tests.commands import cases, command
 from tests.faults import ball, half_flipped, hollow, inner_surface, littered, soup, together
 from tests.shapes import blob

@@ -3,6 +3,8 @@ import csv
 import numpy as np
 import pytest
 
+from shapefilters.catalog.dental.report_filters import get_palatal_expansion_tables
+from shapefilters.catalog.dental.results import ERROR_BINS, TEETH
 from shapefilters.core.errors import BadInput
 from shapefilters.core.transform import compose, transform
 from shapefilters.document import Document
@@ -10,8 +12,6 @@ from shapefilters.findings import Findings
 from shapefilters.io.landmarks import Landmarks, write_landmarks
 from shapefilters.io.meshes import write_mesh
 from shapefilters.layers import Layer
-from shapefilters.palatal_report_filters import get_palatal_expansion_tables
-from shapefilters.palatal_results import ERROR_BINS, TEETH
 from shapefilters.pipelines.demos._arches import generate_arch
 from tests.commands import cases, command
 from tests.shapes import random_pose, sphere

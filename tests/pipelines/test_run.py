@@ -10,7 +10,7 @@ from shapefilters.io.meshes import read_mesh, write_mesh
 from shapefilters.io.models import read_model
 from shapefilters.pipelines.inputs import find_inputs
 from shapefilters.pipelines.plan import with_settings
-from shapefilters.steps import Step
+from shapefilters.session.steps import Step
 from tests.cohorts import varied_shapes
 from tests.commands import cases, command, record, script
 from tests.shapes import blob, random_pose

@@ -7,7 +7,7 @@ import pytest
 
 from shapefilters.io.models import read_model
 from shapefilters.io.scripts import read_script
-from shapefilters.steps import read_steps, step_named
+from shapefilters.session.steps import read_steps, step_named
 
 HERE = Path(__file__).parent
 

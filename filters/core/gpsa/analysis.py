@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from shapefilters.core.arrays import Mask, Matrix, Points, dots
-from shapefilters.core.batches import Job, batch_map
+from shapefilters.core.backends.batches import Job, batch_map
 from shapefilters.core.compute import Map
 from shapefilters.core.gpsa.specimen import Specimen, placed
 from shapefilters.core.gpsa.survey import Survey

@@ -11,16 +11,16 @@ from itertools import groupby
 import numpy as np
 
 from shapefilters.core.arrays import Points
-from shapefilters.core.batches import Request
+from shapefilters.core.backends.backend import Array, Backend, Operator, Patches
+from shapefilters.core.backends.batches import Request
+from shapefilters.core.backends.devices import backend_for
+from shapefilters.core.backends.stacks import Stack, joined, stacked
 from shapefilters.core.compute import thread_map
 from shapefilters.core.gpsa.lattice import Lattice
 from shapefilters.core.gpsa.patches import patches_of
 from shapefilters.core.gpsa.pull import pull
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.split import subdivided
-from shapefilters.core.registration.backend import Array, Backend, Operator, Patches
-from shapefilters.core.registration.devices import backend_for
-from shapefilters.core.registration.stacks import Stack, joined, stacked
 
 _ELASTICITY = 0.1  # The weight of the elastic energy, where that of each direction's matches is 1.
 _SOLVER_STEPS = 5  # The matches change before a more exact solution would pay.

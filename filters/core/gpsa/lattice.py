@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from shapefilters.core.arrays import dots
+from shapefilters.core.backends.backend import Array, Backend, Operator
 from shapefilters.core.gpsa.patches import thinned
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.registration.backend import Array, Backend, Operator
 from shapefilters.core.search import Tree
 
 _NODES_A_VERTEX = 6

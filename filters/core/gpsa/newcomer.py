@@ -6,7 +6,7 @@ import numpy as np
 
 from shapefilters.core import icp
 from shapefilters.core.arrays import Mask, Matrix, Points
-from shapefilters.core.batches import Job
+from shapefilters.core.backends.batches import Job
 from shapefilters.core.gpsa import doubts
 from shapefilters.core.gpsa.analysis import onto
 from shapefilters.core.gpsa.placement import Pilot

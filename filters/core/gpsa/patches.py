@@ -3,9 +3,9 @@
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Indices, Points
+from shapefilters.core.backends.backend import Patches
 from shapefilters.core.compute import helper, kernel
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.registration.backend import Patches
 from shapefilters.core.search import Tree
 
 _SAME_SIDE = 0.3  # The least cosine between the normals in one patch: a thin sheet keeps both its sides.

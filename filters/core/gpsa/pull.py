@@ -1,6 +1,6 @@
 """The two-way Chamfer energy between oriented patches, point to plane, as a quadratic for each patch."""
 
-from shapefilters.core.registration.backend import Array, Backend, Patches
+from shapefilters.core.backends.backend import Array, Backend, Patches
 
 _WIDTH = 3.0  # A match this many median distances long keeps a quarter of its weight.
 _LEAST_WIDTH = 0.05  # In patch spacings, for surfaces that coincide nearly everywhere.

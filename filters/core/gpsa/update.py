@@ -7,15 +7,14 @@ from typing import TypeVar
 import numpy as np
 
 from shapefilters.core.arrays import Mask, Matrix, Points
-from shapefilters.core.batches import Batched, Job, batch_map
+from shapefilters.core.backends.batches import Batched, Job, batch_map
+from shapefilters.core.backends.devices import Work, checked_device, chosen_device
 from shapefilters.core.compute import Map
 from shapefilters.core.gpsa.contact import contact
 from shapefilters.core.gpsa.elastic import DRAFT, FULL, Elastic
 from shapefilters.core.gpsa.tidy import uncrossed, unfolded
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.repair import repair, weld
-from shapefilters.core.registration.devices import checked_device, chosen_device
-from shapefilters.core.registration.settings import Work
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import transform
 

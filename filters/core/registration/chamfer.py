@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from shapefilters.core.arrays import Floats, Indices, Points
-from shapefilters.core.registration.backend import Array, Backend
-from shapefilters.core.registration.stacks import Stack, joined
+from shapefilters.core.backends.backend import Array, Backend
+from shapefilters.core.backends.stacks import Stack, joined
 from shapefilters.core.search import Tree
 
 _APART = 1e3  # Each term's points are set this far from the others', so that one search serves all terms.

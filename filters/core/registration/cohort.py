@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Points, lengths
-from shapefilters.core.batches import Job, batch_map
+from shapefilters.core.backends.batches import Job, batch_map
+from shapefilters.core.backends.devices import chosen_device
 from shapefilters.core.compute import Map
 from shapefilters.core.errors import BadInput, DegenerateInput
 from shapefilters.core.mesh import Mesh
@@ -18,7 +19,6 @@ from shapefilters.core.mesh.quality import distances, folds
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.procrustes.generalised import superimpose
 from shapefilters.core.procrustes.pairwise import fit_rigid
-from shapefilters.core.registration.devices import chosen_device
 from shapefilters.core.registration.pairing import pair_up
 from shapefilters.core.registration.settings import PublishedSettings, Settings
 from shapefilters.core.registration.surface import Surface

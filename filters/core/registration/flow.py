@@ -11,16 +11,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Matrix, Points, dots
-from shapefilters.core.batches import Request
+from shapefilters.core.backends.backend import Array, Backend, Fabric, Operator, Sites
+from shapefilters.core.backends.batches import Request
+from shapefilters.core.backends.stacks import histories
 from shapefilters.core.compute import thread_map
-from shapefilters.core.registration.backend import Array, Backend, Fabric, Operator, Sites
 from shapefilters.core.registration.levels import Level, nominal_count
 from shapefilters.core.registration.matching import TARGET_FROM, Matcher, Tier, sites_of
 from shapefilters.core.registration.operators import neighbour_average, smoothing_system
 from shapefilters.core.registration.pairing import Pairing
 from shapefilters.core.registration.rails import Rails, Tracks
 from shapefilters.core.registration.settings import Settings, Stage
-from shapefilters.core.registration.stacks import histories
 from shapefilters.core.registration.surface import Surface
 
 _SPREADING_SWEEPS = 12  # To spread a level's displacements over the two or three rings between its vertices.

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Matrix, normalised
+from shapefilters.core.backends.backend import Array, Backend, Sites
+from shapefilters.core.backends.stacks import Stack, stacked
 from shapefilters.core.compute import cached
 from shapefilters.core.mesh.topology import Groups
-from shapefilters.core.registration.backend import Array, Backend, Sites
 from shapefilters.core.registration.levels import Level, nominal_count
 from shapefilters.core.registration.rails import rim_members
 from shapefilters.core.registration.settings import Stage
-from shapefilters.core.registration.stacks import Stack, stacked
 from shapefilters.core.registration.surface import Surface
 from shapefilters.core.transform import transform
 

@@ -11,14 +11,14 @@ import numpy as np
 from scipy import sparse
 
 from shapefilters.core.arrays import Floats, Indices, Points
-from shapefilters.core.batches import Request
+from shapefilters.core.backends.backend import Array, Backend, Operator
+from shapefilters.core.backends.batches import Request
+from shapefilters.core.backends.stacks import histories, joined
 from shapefilters.core.compute import in_slices, thread_map
-from shapefilters.core.registration.backend import Array, Backend, Operator
 from shapefilters.core.registration.chamfer import Loss, Terms
 from shapefilters.core.registration.operators import smoothing_system
 from shapefilters.core.registration.pairing import Pairing
 from shapefilters.core.registration.settings import PublishedSettings, Scale
-from shapefilters.core.registration.stacks import histories, joined
 from shapefilters.core.registration.surface import Surface
 from shapefilters.core.transform import compose
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Indices
-from shapefilters.core.registration.backend import Array, Backend, Fabric
+from shapefilters.core.backends.backend import Array, Backend, Fabric
+from shapefilters.core.backends.stacks import Stack, joined
 from shapefilters.core.registration.levels import Level
 from shapefilters.core.registration.pairing import Pairing
-from shapefilters.core.registration.stacks import Stack, joined
 from shapefilters.core.registration.surface import Surface
 from shapefilters.core.transform import transform
 

@@ -3,15 +3,8 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
-
-class Work(NamedTuple):
-    """About what one fit costs, from the figures of `benchmarks/gpu.py`."""
-
-    seconds: float  # On one core.
-    gpu_seconds: float = 0.0  # With the host's part, which does not spread well over threads.
-    gpu_bytes: float = 0.0
+from shapefilters.core.backends.devices import Work
 
 
 @dataclass(frozen=True)

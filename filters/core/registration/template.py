@@ -8,13 +8,13 @@ from typing import TypeVar
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Indices, Mask, Points, lengths
-from shapefilters.core.batches import Batched, Job, alone, batch_map
+from shapefilters.core.backends.batches import Batched, Job, alone, batch_map
+from shapefilters.core.backends.devices import backend_for, chosen_device
 from shapefilters.core.compute import cached, in_background
 from shapefilters.core.errors import BadInput, DegenerateInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.ends import NamedEnds
 from shapefilters.core.mesh.quality import folds
-from shapefilters.core.registration.devices import backend_for, chosen_device
 from shapefilters.core.registration.flow import Flow
 from shapefilters.core.registration.pairing import Pairing, pair_up, rigid_part
 from shapefilters.core.registration.published import Published

@@ -6,9 +6,9 @@ Drivers, torch and Triton come in more versions than can be tested, and a wrong 
 import numpy as np
 
 from shapefilters.core.arrays import Points
+from shapefilters.core.backends.backend import Backend
+from shapefilters.core.backends.cpu import Cpu
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.registration.backend import Backend
-from shapefilters.core.registration.cpu import Cpu
 from shapefilters.core.registration.flow import Flow
 from shapefilters.core.registration.pairing import Pairing
 from shapefilters.core.registration.published import Published

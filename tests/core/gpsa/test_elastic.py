@@ -3,14 +3,14 @@ import pytest
 from scipy.spatial.distance import cdist, pdist
 
 from shapefilters.core.arrays import dots, lengths
-from shapefilters.core.batches import alone
+from shapefilters.core.backends.batches import alone
+from shapefilters.core.backends.cpu import Cpu
 from shapefilters.core.gpsa.contact import contact
 from shapefilters.core.gpsa.patches import patches_of, thinned
 from shapefilters.core.gpsa.tidy import uncrossed, unfolded
 from shapefilters.core.gpsa.update import ElasticRule, PublishedRule
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.quality import folds, self_intersections
-from shapefilters.core.registration.cpu import Cpu
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import compose, transform
 from tests.crowns import crown, cusp_tips, with_hole

@@ -7,11 +7,11 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
+from shapefilters.core.backends.cpu import Cpu
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh.quality import distances
 from shapefilters.core.registration import PublishedSettings, Scale, Template, register
 from shapefilters.core.registration.chamfer import Loss, Terms
-from shapefilters.core.registration.cpu import Cpu
 from shapefilters.core.transform import compose
 from tests.aortas import wall
 from tests.shapes import random_pose, tube

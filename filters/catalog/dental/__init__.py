@@ -1,0 +1,1 @@
+"""Dental arches, and how they change."""

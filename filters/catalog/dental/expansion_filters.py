@@ -1,0 +1,169 @@
+"""Filters that prepare dental scans and measure how the upper arch has widened."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shapefilters.catalog.alignment.pairing import picked_pairs, two_layers
+from shapefilters.catalog.dental.results import (
+    ERROR_BINS,
+    Superposition,
+    doubts_on,
+    error_figures,
+    placing_of,
+    width_figures,
+)
+from shapefilters.catalog.dental.scans import Prepared, scan_of
+from shapefilters.core import icp
+from shapefilters.core.arrays import normalised
+from shapefilters.core.compute import thread_map
+from shapefilters.core.dental.expansion import (
+    alignment_errors,
+    measure_expansion,
+    transverse_axis,
+    transverse_stretch,
+)
+from shapefilters.core.icp.affine import stretches_of
+from shapefilters.core.transform import transform
+from shapefilters.core.units import Unit
+from shapefilters.document import Document, MeshId
+from shapefilters.layers import Layer
+from shapefilters.parameters import InputFile, Method
+from shapefilters.registry import Result, register
+
+_SAMPLES = 10_000
+
+
+@register(
+    "Prepare Dental Cast",
+    methods="Each scan was oriented by its occlusal plane and its symmetry, and any base was removed.",
+    paper="palate",
+)
+def meshing_prepare_dental_cast(doc: Document, *, unit: Unit = "auto", label: str = "") -> Result:
+    """Remove the base or skirt from the current upper arch, and turn it to its anatomical frame.
+
+    In world coordinates it is then in millimetres, with x across, y to the front and z toward the bite.
+    The origin is on the midline and the occlusal plane, at the front teeth. A selection is kept in place
+    of the anatomy that is found. A scan without a base keeps all its surface.
+
+    Args:
+        unit: The unit of the mesh's own coordinates. Auto tells it from the size.
+        label: A word to put before the names of the results, such as "before".
+
+    Returns:
+        `unit`; `base_share`, the part of the area that was removed; `frame`, the 4×4 motion; and `mesh_id`.
+    """
+    layer = doc.current
+    scan = scan_of(layer, unit)
+    matrix = scan.frame @ layer.matrix
+    doc.current = (
+        replace(layer, matrix=matrix).with_world(scan.measured).with_side(Prepared(matrix, scan.unit))
+    )
+    figures = {"unit": scan.unit, "base_share": scan.removed, "frame": scan.frame}
+    prefix = f"{label}_" if label else ""
+    return {prefix + name: value for name, value in figures.items()} | {"mesh_id": doc.current_id}
+
+
+def _beside(layer: Layer) -> str:
+    """The file in which MeshLab saves the points picked on a layer, if there is one."""
+    if layer.path is None or layer.landmarks is not None:
+        return ""
+    files = (layer.path.with_name(f"{layer.path.stem}{ending}.pp") for ending in ("", "_picked_points"))
+    return next((str(file) for file in files if file.is_file()), "")
+
+
+@register(
+    "Palatal Expansion",
+    methods=(
+        "{% if method == 'published' %}The earlier scan was aligned to the later one by affine ICP from "
+        "picked points, and expansion was the singular value nearest to the transverse direction."
+        "{% else %}The earlier scan was matched to the later one by robust affine ICP and then a smooth "
+        "deformation. Expansion was the transverse stretch of the affine map nearest to that deformation, "
+        "with a 95% interval from a jackknife over regions.{% endif %} It includes growth. Widths were "
+        "measured between the centres of corresponding crowns."
+    ),
+    paper="palate",
+)
+def get_palatal_expansion(
+    doc: Document,
+    *,
+    beforemesh: MeshId = MeshId(0),
+    aftermesh: MeshId = MeshId(1),
+    method: Method = "default",
+    unit: Unit = "auto",
+    beforelandmarks: InputFile = InputFile(""),
+    afterlandmarks: InputFile = InputFile(""),
+) -> Result:
+    """Measure how much an upper arch has widened between two raw scans, in any pose and with any base.
+
+    The change includes growth. Lengths are in millimetres. A selection on a scan replaces the anatomy
+    that is found on it. A pair that seems to come from two patients is marked for review.
+
+    Args:
+        beforemesh: The earlier scan.
+        aftermesh: The later scan.
+        method: The default needs no points. The published method starts from four or more picked pairs,
+            and reports the singular value whose axis is nearest to the transverse direction.
+        unit: The unit of both meshes' own coordinates. Auto tells each one's from its size.
+        beforelandmarks: For the published method, a file of points picked on the earlier scan. By default
+            they are the layer's landmarks, or the `.pp` file of its name beside its file.
+        afterlandmarks: The same points on the later scan.
+
+    Returns:
+        `expansion_percent`, and by default its 95% interval from `expansion_low` to `expansion_high`.
+        For the `canine`, `first_premolar`, `second_premolar` and `molar`: `_width_change`, `_width_before`,
+        `_width_after`, `_measured_on`, and the `_points` in each scan. `molar_place` is 6, or 5 for milk
+        molars if the scans end there. `affine_error` and `rigid_error` are mean distances, each with its
+        `_variance` and its `_histogram` over `error_bins`. `gum_likeness` and `crown_likeness` tell patients
+        apart. Diagnostics: `singular_values`, the `chosen_sigma` and its
+        `axis_angle` in degrees. In world coordinates: `matrix`, `rigid_matrix`, `transverse_axis` in the
+        earlier scan, and `source_axes` and `reference_axes` as rows.
+    """
+    layers, published = two_layers(doc, beforemesh, aftermesh), method == "published"
+    files = [
+        file or _beside(layer) for layer, file in zip(layers, (beforelandmarks, afterlandmarks), strict=True)
+    ]
+    picked = picked_pairs(layers, files, "landmarks") if published else None
+    first, second = scans = thread_map(lambda layer: scan_of(layer, unit), layers)
+    before, after = thread_map(lambda scan: icp.Surface(scan.measured, samples=_SAMPLES), scans)
+    found = measure_expansion(before, after, (first.arch, second.arch))
+    affine = found.affine
+    if picked:
+        start = icp.fit_affine(transform(first.frame, picked[0]), transform(second.frame, picked[1]))
+        fit = icp.align_affine_as_published(before, after, start).fit
+        affine = fit.matrix
+        if not fit.converged:
+            doc.doubt(layers[1], "The affine fit did not converge.")
+
+    across, (sigmas, source_axes, reference_axes) = transverse_axis(affine), stretches_of(affine)
+    chosen = np.abs(source_axes @ across).argmax()
+    stretch = float(sigmas[chosen]) if published else transverse_stretch(affine)
+    margin = np.nan if published else found.uncertainty * stretch
+    affine_errors, rigid_errors = alignment_errors(before, after, np.stack([affine, found.rigid]))
+    to_world = [np.linalg.inv(scan.frame) for scan in scans]
+    result = {
+        "expansion_percent": 100 * (stretch - 1),
+        "expansion_low": 100 * (stretch - margin - 1),
+        "expansion_high": 100 * (stretch + margin - 1),
+        **width_figures(found.widths, to_world),
+        **error_figures("affine", affine_errors),
+        **error_figures("rigid", rigid_errors),
+        "error_bins": ERROR_BINS.copy(),
+        "gum_likeness": found.likeness.gum,
+        "crown_likeness": found.likeness.crowns,
+        "chosen_sigma": float(sigmas[chosen]),
+        "axis_angle": float(np.degrees(np.arccos(min(abs(source_axes[chosen] @ across), 1)))),
+        "before_unit": first.unit,
+        "after_unit": second.unit,
+        "singular_values": sigmas,
+        "transverse_axis": normalised(to_world[0][:3, :3] @ across),
+        "source_axes": normalised(source_axes @ to_world[0][:3, :3].T),
+        "reference_axes": normalised(reference_axes @ to_world[1][:3, :3].T),
+        "matrix": to_world[1] @ affine @ first.frame,
+        "rigid_matrix": to_world[1] @ found.rigid @ first.frame,
+    }
+    doc.doubt(layers[1], *doubts_on(found, stretch, result["affine_error"]))
+    doc[aftermesh] = layers[1].with_side(
+        Superposition(first, second, affine, found.rigid, placing_of(*layers))
+    )
+    return result

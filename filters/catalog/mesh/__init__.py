@@ -1,0 +1,1 @@
+"""Cleaning, resampling, comparing and saving surfaces."""

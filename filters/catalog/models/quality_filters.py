@@ -1,0 +1,84 @@
+"""The filter that judges a shape model."""
+
+from typing import Literal
+
+import numpy as np
+
+from shapefilters.catalog.models.corresponded import study_in
+from shapefilters.core.arrays import Mask
+from shapefilters.core.errors import BadInput
+from shapefilters.core.statistics.pca import ShapeModel
+from shapefilters.core.statistics.quality import judge, scores_within
+from shapefilters.core.vessels.aorta import find_aorta
+from shapefilters.core.vessels.tracing import trace_centerline
+from shapefilters.core.vessels.wall import Wall
+from shapefilters.document import Document
+from shapefilters.io.tables import write_table
+from shapefilters.parameters import Count, InputFile, OutputFile, Seed
+from shapefilters.registry import Result, register
+
+
+def _vertices_of(region: str, doc: Document, model: ShapeModel) -> Mask:
+    if region == "all":
+        return np.ones(len(model.mean), bool)
+    if region == "branches":
+        wall = Wall.of(model.mesh())
+        return find_aorta(wall, trace_centerline(wall)).centerline.project(model.mean)[0] > 0
+    selection = doc.current.selection
+    if selection is None or len(selection) != len(model.mean):
+        raise BadInput(
+            "Select the region on the model's mean, or on a registered mesh, and make that current."
+        )
+    return selection
+
+
+@register(
+    "Judge Shape Model",
+    cohort=True,
+    methods="{% if left_out is defined %}The model was judged by its compactness, by its generalisation to "
+    "{{ left_out }} cases left out in turn, and by its specificity over {{ random_shapes }} random "
+    "shapes, as RMS distances between corresponding vertices"
+    "{{ '' if region == 'all' else ' of one region' }}.{% endif %}",
+)
+def get_model_quality(
+    doc: Document,
+    *,
+    region: Literal["all", "selection", "branches"] = "all",
+    samples: Count = 1000,
+    seed: Seed = 0,
+    table: OutputFile = OutputFile(""),
+    model: InputFile = InputFile(""),
+) -> Result:
+    """Measure a model's compactness, generalisation and specificity, for each number of modes.
+
+    Compactness is the share of the variance. Generalisation is the error of rebuilding a case from the
+    model of the others. Specificity is the distance from a random shape to the nearest case. Both are
+    RMS distances between corresponding vertices, in the model's unit. The curves need three cases.
+
+    Args:
+        region: The whole shape, the vertices selected on the current mesh, or an aorta's arch branches.
+            A region keeps the superimposition of the whole.
+        samples: The number of random shapes for the specificity.
+        seed: The same seed gives the same curve.
+        table: A CSV file for the curves. Empty for none.
+        model: The model file. Empty for the model last built or loaded.
+
+    Returns:
+        `compactness`, `generalisation` and `specificity`, for 1, 2, … modes; and `left_out` and
+        `random_shapes`, the numbers behind them, which are capped for a model of over 400 cases.
+    """
+    shapes = study_in(doc, model).model
+    if not len(shapes.scores):
+        raise BadInput("This model does not hold its cases' scores, so it cannot be judged.")
+    if len(shapes.scores) < 3:
+        return {}
+    chosen = _vertices_of(region, doc, shapes)
+    scores = shapes.scores if chosen.all() else scores_within(shapes, chosen)
+    quality = judge(scores, int(chosen.sum()), samples=samples, seed=seed)
+    curves = {name: getattr(quality, name) for name in ("compactness", "generalisation", "specificity")}
+    if table:
+        rows = [
+            {"modes": k + 1} | {n: curve[k] for n, curve in curves.items()} for k in range(scores.shape[1])
+        ]
+        write_table(doc.folder / table, rows)
+    return curves | {"left_out": quality.left_out, "random_shapes": quality.samples}

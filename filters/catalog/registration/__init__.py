@@ -1,0 +1,1 @@
+"""Non-rigid registration, and the template of a cohort."""

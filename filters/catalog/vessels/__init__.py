@@ -1,0 +1,1 @@
+"""Centerlines, and the anatomy of the aorta."""

@@ -1,0 +1,78 @@
+"""A layer as an aorta: its inlet, its unit, and the figures of its anatomy."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shapefilters.catalog.vessels.vessel_layers import inlet_of, keeping, kept
+from shapefilters.core.errors import BadInput
+from shapefilters.core.transform import resizing, scale_of
+from shapefilters.core.units import MILLIMETRES, Unit
+from shapefilters.core.vessels.aorta import Aorta, find_aorta
+from shapefilters.core.vessels.arch import typical_radius
+from shapefilters.core.vessels.centerline import Centerline
+from shapefilters.core.vessels.tracing import trace_centerline
+from shapefilters.core.vessels.wall import Wall
+from shapefilters.document import Document
+from shapefilters.layers import Layer
+from shapefilters.registry import Result
+
+
+def _millimetres(doc: Document, layer: Layer, aorta: Aorta, unit: Unit) -> float:
+    """How many millimetres a world unit is."""
+    units, width = aorta.units(), 2 * typical_radius(aorta.centerline.trunk)
+    if unit != "auto":
+        factor = MILLIMETRES[unit] / scale_of(layer.matrix)
+        if "mm" not in aorta.scaled(factor).units():
+            doc.doubt(layer, f"In {unit}, this aorta is {width * factor:.3g} mm wide. Check the unit.")
+        return factor
+    if not units:
+        raise BadInput(
+            f"The vessel is {width:.3g} wide and its arch spans {aorta.size:.3g}, which fits no human aorta "
+            "in mm, cm or m. If it is one, set 'unit'."
+        )
+    if len(units) > 1:
+        readings = " or ".join(f"{width * MILLIMETRES[name]:.3g} mm in {name}" for name in units)
+        doc.doubt(layer, f"Size does not tell the unit: the aorta's width is {readings}. Set 'unit'.")
+    return MILLIMETRES[units[0]]
+
+
+def _found(doc: Document, layer: Layer, inlet: str) -> Aorta:
+    wall = Wall.of(layer.world)
+    aorta = find_aorta(wall, kept(layer, Centerline) or trace_centerline(wall), inlet_of(layer, inlet))
+    if not aorta.clear_inlet:
+        ends = layer.to_local(aorta.centerline.trunk.points[[0, -1]])
+        start, end = (" ".join(f"{x:.5g}" for x in point) for point in ends)
+        doc.doubt(
+            layer,
+            f"It is not clear which end is the ascending aorta: '{start}' was taken as the inlet, not "
+            f"'{end}'. Give one of them as 'inlet'.",
+        )
+    return aorta
+
+
+def identified(doc: Document, layer: Layer, unit: Unit = "auto", inlet: str = "") -> Layer:
+    """The layer with world coordinates in millimetres, and with its `Aorta`."""
+    known = kept(layer, Aorta)
+    aorta = known if known and not inlet else _found(doc, layer, inlet)
+    factor = known.millimetres if known and unit == "auto" else _millimetres(doc, layer, aorta, unit)
+    layer = keeping(layer, replace(aorta, millimetres=factor), aorta.centerline, aorta.course)
+    return layer if np.isclose(factor, 1) else layer.moved(resizing(factor))
+
+
+def aorta_of(layer: Layer) -> Aorta:
+    """The aorta of an `identified` layer, in millimetres."""
+    return layer.side[Aorta].transformed(layer.matrix)
+
+
+def anatomy_of(layer: Layer) -> Result:
+    aorta, scale = aorta_of(layer), scale_of(layer.matrix)
+    own = [name for name, factor in MILLIMETRES.items() if np.isclose(factor, scale, rtol=1e-4)]
+    names = ("descending", *aorta.branch_names)
+    return {
+        "unit": own[0] if own else f"{scale:.4g} mm",
+        "arch_branches": len(aorta.branches),
+        "arch_size": aorta.size,
+        "handedness": aorta.handedness,
+        **{f"raw_length_{name}": length for name, length in zip(names, aorta.raw_lengths, strict=True)},
+    }
