@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,21 @@ from numpy.typing import NDArray
 from shapefilters.core.arrays import Floats, Indices, Mask, Matrix, Points
 from shapefilters.core.compute import cached
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.transform import transform
+from shapefilters.core.transform import is_reflection, resizing, scale_of, transform
+from shapefilters.core.units import MILLIMETRES
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What is known of a layer's coordinates. The filter that finds or causes a fact sets it."""
+
+    unit: str = ""  # Of its own coordinates, such as "cm". Empty while unknown.
+    world_unit: Literal["", "mm"] = ""  # Empty for whatever unit the files have.
+    space: Literal["", "LPS"] = ""  # The patient's axes, if its own coordinates follow them.
+    mirrored: bool = False  # Whether the world shows its mirror image.
+    resized: bool = False  # Whether the world shows it at another size than its own, beyond a change of unit.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +38,7 @@ class Layer:
     matrix: Matrix = field(default_factory=lambda: np.eye(4))
     visible: bool = True
     path: Path | None = None  # The file that it came from.
+    frame: Frame = Frame()
 
     edges: Indices | None = None  # (e, 2), in a polyline.
     selection: Mask | None = None  # Per vertex; None if nothing is selected.
@@ -52,7 +65,26 @@ class Layer:
 
     def moved(self, motion: Matrix) -> "Layer":
         """The layer after a motion in world coordinates. Only its matrix changes."""
-        return replace(self, matrix=motion @ self.matrix)
+        mirrored = self.frame.mirrored != is_reflection(motion)
+        return replace(self, matrix=motion @ self.matrix).with_frame(mirrored=mirrored)
+
+    def with_frame(self, **facts: Any) -> "Layer":
+        """The layer with more known of its `Frame`."""
+        return replace(self, frame=replace(self.frame, **facts))
+
+    def millimetres_if(self, unit: str) -> float:
+        """The millimetres in one world unit, if its own coordinates have this unit.
+
+        The user's matrix may convert them by a power of ten. Any other scale is a change of size, and stays.
+        """
+        return MILLIMETRES[unit] / 10.0 ** round(np.log10(scale_of(self.matrix)))
+
+    def in_millimetres(self, factor: float) -> "Layer":
+        """The layer with its world in millimetres, of which one world unit has so many now."""
+        own = factor * scale_of(self.matrix)
+        unit = next((name for name, mm in MILLIMETRES.items() if 0.7 < own / mm < 1.4), f"{own:.4g} mm")
+        layer = self if np.isclose(factor, 1) else self.moved(resizing(factor))
+        return layer.with_frame(unit=unit, world_unit="mm")
 
     def with_mesh(self, mesh: Mesh) -> "Layer":
         """The layer with new geometry, in its own coordinates.

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
@@ -25,16 +25,18 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Filter:
     """A function `(doc, *, parameters) -> Result`, with what its interfaces need to know."""
 
     function: Callable[..., Result]
     title: str
-    cohort: bool
-    methods: str
-    paper: Paper | None
-    algebra: bool
+    cohort: bool = False
+    methods: str = ""
+    paper: Paper | None = None
+    algebra: bool = False
+    hands_on: tuple[str, ...] = ()
+    takes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -71,17 +73,29 @@ _declared: dict[str, Filter] = {}
 
 
 def register(
-    title: str, *, cohort: bool = False, methods: str = "", paper: Paper | None = None, algebra: bool = False
+    title: str,
+    *,
+    cohort: bool = False,
+    methods: str = "",
+    paper: Paper | None = None,
+    algebra: bool = False,
+    hands_on: tuple[str, ...] = (),
+    takes: Mapping[str, tuple[str, ...]] | None = None,
 ) -> Callable[[F], F]:
     """Declare a filter. A run calls it once for each case or, if `cohort`, once on all `ok` cases.
 
     `methods` is its part of a report's methods paragraph: a Jinja template over its values and, for a
     cohort filter, its results. `paper` is the one to cite for it. With `algebra`, its time goes into
     large matrix products, which may then use all cores.
+
+    A cohort filter `hands_on` some of its results, by name. A later filter lists under `takes`, by the
+    giver's name, the parameters that get them when they are left at auto.
     """
 
     def declare(function: F) -> F:
-        _declared[function.__name__] = Filter(function, title, cohort, methods, paper, algebra)
+        _declared[function.__name__] = Filter(
+            function, title, cohort, methods, paper, algebra, hands_on, takes or {}
+        )
         return function
 
     return declare

@@ -25,9 +25,9 @@ inputs are hidden but not changed.
 """
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Pipeline(Filter):
-    roles: tuple[str, ...]
+    roles: tuple[str, ...] = ()
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -102,9 +102,7 @@ def _pipeline(name: str) -> Filter:
 
     function.__name__ = f"run_{name}"
     function.__doc__ = _HELP.format(name=name, layers="two layers" if roles else "the visible layers")
-    return _Pipeline(
-        function, f"Pipeline {name}", cohort=not roles, methods="", paper=None, algebra=False, roles=roles
-    )
+    return _Pipeline(function, f"Pipeline {name}", cohort=not roles, roles=roles)
 
 
 def pipeline_filters() -> list[Filter]:

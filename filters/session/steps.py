@@ -64,9 +64,8 @@ class Step:
         if not self.spec:
             return self
         values = self.spec.check(self.values)
-        taken = {key: earlier[key] for key in values.keys() & earlier.keys() if values[key] == "auto"}
-        taken.pop("unit", None)  # A model's unit says nothing of a new case's,
-        taken.pop("device", None)  # nor the faster device for one step of that for another.
+        wanted = [key for keys in self.spec.takes.values() for key in keys if values[key] == "auto"]
+        taken = {key: earlier[key] for key in wanted if key in earlier}
         return replace(self, values=self.spec.check(values | taken))
 
     def entry(self) -> Entry:

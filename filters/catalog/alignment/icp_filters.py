@@ -101,6 +101,8 @@ def compute_matrix_by_symmetric_icp(
     )
     psm = surface_metric(source.mesh.transformed(fit.matrix), reference.mesh, published=method == "published")
     figures = {"psm": psm, "scale": scale_of(fit.matrix), "reflected": fit.reflected}
+    if scaling:
+        doc[sourcemesh] = doc[sourcemesh].with_frame(resized=True)
     return _apply(doc, sourcemesh, fit) | figures
 
 

@@ -56,9 +56,8 @@ def meshing_prepare_dental_cast(doc: Document, *, unit: Unit = "auto", label: st
     layer = doc.current
     scan = scan_of(layer, unit)
     matrix = scan.frame @ layer.matrix
-    doc.current = (
-        replace(layer, matrix=matrix).with_world(scan.measured).with_side(Prepared(matrix, scan.unit))
-    )
+    layer = replace(layer, matrix=matrix).with_frame(unit=scan.unit, world_unit="mm")
+    doc.current = layer.with_world(scan.measured).with_side(Prepared(matrix))
     figures = {"unit": scan.unit, "base_share": scan.removed, "frame": scan.frame}
     prefix = f"{label}_" if label else ""
     return {prefix + name: value for name, value in figures.items()} | {"mesh_id": doc.current_id}

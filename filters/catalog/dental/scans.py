@@ -11,8 +11,8 @@ from shapefilters.core.errors import BadInput, about
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.repair import drop_debris, manifold
 from shapefilters.core.mesh.shells import drop_far_islands, drop_inner_shells
-from shapefilters.core.transform import resizing, scale_of
-from shapefilters.core.units import MILLIMETRES, Unit, plausible_units
+from shapefilters.core.transform import resizing
+from shapefilters.core.units import MILLIMETRES, Gauge, Unit, plausible_units
 from shapefilters.layers import Layer
 
 _RADII = 12.0, 100.0  # RMS radii in mm, from a toddler's bare arch to a cast scanned with its table.
@@ -25,7 +25,6 @@ class Prepared:
     """Marks a layer that holds anatomy alone, and that this matrix takes to its anatomical frame."""
 
     matrix: Matrix
-    unit: str
 
 
 @dataclass(frozen=True)
@@ -39,20 +38,18 @@ class Scan:
     removed: float  # The share of the area that was base or skirt.
 
 
-def _millimetres(radius: float, matrix: Matrix, unit: Unit) -> tuple[float, str]:
-    """The millimetres in one world unit, and the layer's own unit, from its RMS radius in the world.
-
-    A matrix that scales by a power of ten changes the unit. Any other scale is a change of size.
-    """
-    conversion = 10.0 ** round(np.log10(scale_of(matrix)))
-    units = plausible_units(radius / conversion, *_RADII)
+def _millimetres(radius: float, layer: Layer, unit: Unit) -> float:
+    """The millimetres in one world unit, from a layer's RMS radius in the world."""
+    units = plausible_units(Gauge(radius, *_RADII))
     if not units:
         raise BadInput(
             f"Its RMS radius of {radius:.3g} fits no dental arch in mm, cm or m. Scale it to one of them."
         )
-    if unit not in ("auto", *units):
-        raise BadInput(f"It has the size of a dental arch in {units[0]}, and not in {unit}. Check 'unit'.")
-    return MILLIMETRES[units[0]] / conversion, units[0]
+    factor = MILLIMETRES[units[0]]
+    if unit != "auto" and not np.isclose(layer.millimetres_if(unit), factor):
+        own = layer.in_millimetres(factor).frame.unit
+        raise BadInput(f"It has the size of a dental arch in {own}, and not in {unit}. Check 'unit'.")
+    return factor
 
 
 def _scan(layer: Layer, unit: Unit) -> Scan:
@@ -60,9 +57,10 @@ def _scan(layer: Layer, unit: Unit) -> Scan:
         raise BadInput("It is a point cloud. Reconstruct its surface first.")
     prepared = layer.find(Prepared)
     if prepared and np.array_equal(prepared.matrix, layer.matrix):
-        return Scan(np.eye(4), layer.world, selected_part(layer), prepared.unit, 0.0)
+        return Scan(np.eye(4), layer.world, selected_part(layer), layer.frame.unit, 0.0)
     whole = drop_inner_shells(drop_far_islands(drop_debris(manifold(layer.world), _SPECKS)))
-    factor, name = _millimetres(whole.radius, layer.matrix, unit)
+    factor = _millimetres(whole.radius, layer, unit)
+    name = layer.in_millimetres(factor).frame.unit
     to_millimetres = resizing(factor)
     cast = prepare_cast(whole.transformed(to_millimetres))
     frame = cast.frame @ to_millimetres

@@ -48,6 +48,7 @@ def _fitted(
 @register(
     "Lay GPSA Prototype on Specimens",
     cohort=True,
+    takes={"generate_gpsa_prototype": ("prototypemesh", "resize", "pooled")},
     methods="The prototype's vertices on each specimen served as corresponding points.",
 )
 def generate_gpsa_corresponded_meshes(
@@ -99,7 +100,7 @@ def generate_gpsa_corresponded_meshes(
             matrix = onto(prototype, fit.vertices, fit.observed, resizing(factor) @ matrix)
         scalars = {"observed": fit.observed.astype(float)}
         new = replace(
-            layer.with_mesh(mesh),
+            layer.with_mesh(mesh).with_frame(resized=bool(resize) or layer.frame.resized),
             name=f"{layer.name} corresponded",
             matrix=matrix,
             scalars=scalars,

@@ -77,6 +77,7 @@ def _start_among(layers: Mapping[MeshId, Layer], startmesh: MeshId | Auto, start
     "Generalised Procrustes Surface Analysis",
     cohort=True,
     paper="gpsa",
+    hands_on=("prototypemesh", "resize", "pooled"),
     methods="Specimens were superimposed by generalised Procrustes surface analysis, starting from "
     "{{ start }}, with size (the RMS radius) {{ 'removed' if removesize else 'kept' }}"
     "{{ ' and the two sides pooled by mirroring' if pooled }}. The prototype was the mean of "

@@ -11,7 +11,8 @@ from shapefilters.core.arrays import Mask, Matrix, Points
 from shapefilters.core.errors import BadInput
 from shapefilters.core.gpsa.specimen import Specimen
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.transform import is_reflection, transform
+from shapefilters.core.transform import transform
+from shapefilters.core.units import to_unit_of
 from shapefilters.document import Document, MeshId
 from shapefilters.layers import Layer
 
@@ -42,8 +43,8 @@ def superimposed(
     """The layer on a prototype, with its `PrototypeFit`. Matrix and vertices are the standard specimen's."""
     to_standard = specimen.standardising @ layer.matrix
     own = transform(np.linalg.inv(to_standard), vertices)
-    layer = replace(layer, matrix=matrix @ to_standard)
-    doc.note(layer, size=specimen.size, mirrored=is_reflection(layer.matrix))
+    layer = layer.moved(matrix @ specimen.standardising).with_frame(resized=resized or layer.frame.resized)
+    doc.note(layer, size=specimen.size, mirrored=layer.frame.mirrored)
     return layer.with_side(PrototypeFit(prototype, own, observed, resized, specimen.size))
 
 
@@ -73,8 +74,7 @@ def specimens_of(
         raise BadInput(f"This needs at least {at_least} usable surfaces, and has {len(usable)}. {reasons}")
     usual = usual_size or median_high(specimen.size for specimen in usable.values())
     for mesh_id, specimen in usable.items():
-        for factor in (_THOUSAND, 1 / _THOUSAND):
-            if 1 / _SPREAD < factor * specimen.size / usual < _SPREAD:
-                usable[mesh_id] = replace(specimen, size=factor * specimen.size)
-                doc.note(layers[mesh_id], unit_factor=factor)
+        if (factor := to_unit_of(specimen.size, usual, (_THOUSAND, 1 / _THOUSAND), _SPREAD)) != 1:
+            usable[mesh_id] = replace(specimen, size=factor * specimen.size)
+            doc.note(layers[mesh_id], unit_factor=factor)
     return usable

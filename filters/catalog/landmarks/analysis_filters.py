@@ -88,6 +88,7 @@ def compute_landmarks_by_correspondence(doc: Document, *, sourcemesh: MeshId | A
 @register(
     "Compare with Landmark Procrustes Analysis",
     cohort=True,
+    takes={"generate_gpsa_prototype": ("resize",)},
     paper="gpsa",
     methods="{% if correlations %}The distances between specimens were compared with those of a generalised "
     "Procrustes analysis of their landmarks.{% endif %}",

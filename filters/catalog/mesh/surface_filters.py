@@ -88,6 +88,7 @@ def compute_coord_by_staircase_smoothing(
 
 @register(
     "Remesh by Clustering",
+    takes={"get_aortic_clip_lengths": ("referencearea",)},
     methods="Each surface was remeshed uniformly to {{ targetvertices }} vertices"
     "{% if referencearea != 'auto' %} for an area of {{ referencearea | number }} mm², and in proportion "
     "to its own, within a factor of two{% endif %}.",

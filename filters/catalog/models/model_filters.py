@@ -2,15 +2,13 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from shapefilters.catalog.models.corresponded import Corresponded, painted, size_of, study_in
 from shapefilters.catalog.registration.fits import world_ends
 from shapefilters.core.errors import BadInput
 from shapefilters.core.procrustes.generalised import spread, superimpose
 from shapefilters.core.statistics.association import vertex_variances
 from shapefilters.core.statistics.pca import fit_model
-from shapefilters.core.transform import scale_of, transform
+from shapefilters.core.transform import transform
 from shapefilters.document import Document, MeshId
 from shapefilters.io.models import Study, read_model, write_model
 from shapefilters.io.tables import write_table
@@ -42,7 +40,9 @@ def compute_matrix_by_generalised_procrustes(doc: Document, *, scaling: bool = F
     for (mesh_id, layer), shape, matrix in zip(
         cohort.layers.items(), cohort.shapes, fit.matrices, strict=True
     ):
-        doc[mesh_id] = (layer.with_side(size_of(layer, shape)) if scaling else layer).moved(matrix)
+        if scaling:
+            layer = layer.with_side(size_of(layer, shape)).with_frame(resized=True)
+        doc[mesh_id] = layer.moved(matrix)
         doc.note(layer, procrustes_distance=spread(transform(matrix, shape) - fit.mean))
     return {"rounds": fit.rounds}
 
@@ -88,9 +88,8 @@ def generate_shape_model(doc: Document, *, table: OutputFile = OutputFile("")) -
     """
     cohort = Corresponded.of(doc)
     model = fit_model(cohort.shapes, cohort.mean.faces)
-    powers = np.log10([scale_of(layer.matrix) for layer in cohort.layers.values()])
-    scaled = not np.allclose(powers, powers.round(), atol=1e-6)  # A change of unit is a power of ten.
-    in_mm = all(name in doc.earlier and "unit" in doc.earlier[name].figures for name in cohort.names)
+    frames = [layer.frame for layer in cohort.layers.values()]
+    scaled, in_mm = any(frame.resized for frame in frames), all(frame.world_unit for frame in frames)
     doc.side[Study] = _with_recipe(Study(model, tuple(cohort.names), "mm" * in_mm, scaled), doc)
     titles = [f"pc{mode + 1}" for mode in range(len(model.variances))]
     for layer, scores in zip(cohort.layers.values(), model.scores, strict=True):

@@ -17,8 +17,8 @@ from shapefilters.core.mesh.sampling import sample_surface, systematic
 from shapefilters.core.procrustes.generalised import fit_to_mean
 from shapefilters.core.statistics.completion import complete
 from shapefilters.core.statistics.quality import unusualness
-from shapefilters.core.transform import resizing, scale_of, transform
-from shapefilters.core.units import MILLIMETRES, Unit, plausible_units
+from shapefilters.core.transform import resizing, transform
+from shapefilters.core.units import Gauge, Unit, plausible_units
 from shapefilters.document import Document, MeshId
 from shapefilters.findings import Findings
 from shapefilters.io.models import Study
@@ -112,10 +112,10 @@ def _to_model_unit(study: Study, layer: Layer, unit: str) -> float:
         return 1.0
     if unit == "auto":
         radius = study.model.mesh().radius
-        if not (fitting := plausible_units(layer.mesh.radius, *(radius * np.array(_PART_SIZES)))):
+        if not (fitting := plausible_units(Gauge(layer.mesh.radius, *(radius * np.array(_PART_SIZES))))):
             raise BadInput("Its size fits the model in no unit. Set 'unit'.")
         unit = fitting[0]
-    return MILLIMETRES[unit] / scale_of(layer.matrix)
+    return layer.millimetres_if(unit)
 
 
 @register("Complete from Shape Model")

@@ -86,6 +86,7 @@ def _fitted(
 @register(
     "Register Cohort",
     cohort=True,
+    takes={"generate_cohort_template": ("templatemesh",)},
     methods="The template was laid on each surface by non-rigid registration that minimises the Chamfer "
     "distance, with a term for each open end, by Laplacian-smoothed steps from coarse to fine"
     "{% if method == 'published' %}, with uniform Adam and α = {{ endweight }}"

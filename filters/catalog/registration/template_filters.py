@@ -19,6 +19,7 @@ from shapefilters.core.registration import Surface
 from shapefilters.core.registration.cohort import Outline, ends_named_after, mean_template, most_typical_first
 from shapefilters.core.registration.pairing import pair_up, rigid_part
 from shapefilters.core.transform import resizing
+from shapefilters.core.units import to_unit_of
 from shapefilters.document import Document, MeshId
 from shapefilters.io.meshes import read_mesh
 from shapefilters.layers import Layer
@@ -27,6 +28,7 @@ from shapefilters.registry import Result, register
 
 _KEPT = 64  # So many cases stay prepared, at about 10 MB each. The others are prepared when needed.
 _SETTLED, _SETTLED_IN_RADII = 0.1, 0.003  # The paper's 0.1 mm, and less for a shape that is not in mm.
+_POWERS_OF_TEN = [10.0**power for power in range(-6, 7)]
 _TYPICAL = 9  # So many of the most typical cases give the cohort's size, and the names of its ends.
 
 
@@ -100,8 +102,8 @@ def compute_matrix_by_cohort_alignment(doc: Document, *, referencemesh: MeshId |
 def _adopted(layer: Layer, cases: Cases) -> Layer:
     """A user's template, clean, in the cohort's unit, and with the cohort's names for its ends."""
     typical = [case() for case in list(cases.values())[:_TYPICAL]]
-    ratio = np.median([case.mesh.radius for case in typical]) / surface_of(layer).mesh.radius
-    layer = layer.moved(resizing(10 ** np.round(np.log10(ratio))))
+    usual = float(np.median([case.mesh.radius for case in typical]))
+    layer = layer.moved(resizing(to_unit_of(surface_of(layer).mesh.radius, usual, _POWERS_OF_TEN, 10)))
     surface = surface_of(layer)
     ends = surface.named_ends or ends_named_after(surface, typical)
     return Layer(TEMPLATE_NAME, repair(layer.world)).with_side(*filter(None, [ends]))
@@ -110,6 +112,7 @@ def _adopted(layer: Layer, cases: Cases) -> Layer:
 @register(
     "Build Template",
     cohort=True,
+    hands_on=("templatemesh",),
     methods="{% if template_rounds %}The template was the mean of its own registrations on "
     "{{ template_cases }} surfaces, after {{ template_rounds }} rounds, in the last of which it moved "
     "{{ template_moves[-1] | number }} on average{% else %}A given template was used{% endif %}.",

@@ -21,6 +21,7 @@ from shapefilters.layers import Layer
 from shapefilters.parameters import Auto, NonNegative, Positive
 from shapefilters.registry import Result, register
 
+_CLIP_VALUES = ("trunklength", "branchlength", "referencearch", "referencehandedness", "trunkonly")
 _SHORT, _LONG = 0.98, 1.3  # A cut beyond these shares of its length falls at other anatomy.
 _TORN = 1.0  # A hole wider than this many radii of the aorta is missing wall, not a side branch's opening.
 
@@ -59,6 +60,7 @@ def compute_matrix_by_aortic_anatomy(doc: Document, *, unit: Unit = "auto", inle
 @register(
     "Choose Aortic Clip Lengths",
     cohort=True,
+    hands_on=(*_CLIP_VALUES, "referencearea"),
     methods="The descending aorta was clipped {{ trunklength | number }} mm after the last arch branch"
     "{% if trunkonly %}, and the branches were removed and their openings closed{% else %}, and each arch "
     "branch {{ branchlength | number }} mm from the arch{% endif %}{% if referencearch %}, for an arch "
@@ -139,7 +141,7 @@ def _doubts(aorta: Aorta, clipped: Clipped, wanted: list[float], handedness: flo
     return doubts
 
 
-@register("Clip Vessel Branches", paper="aorta")
+@register("Clip Vessel Branches", paper="aorta", takes={"get_aortic_clip_lengths": _CLIP_VALUES})
 def meshing_clip_vessel_branches(
     doc: Document,
     *,

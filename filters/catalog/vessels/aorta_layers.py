@@ -1,12 +1,7 @@
 """A layer as an aorta: its inlet, its unit, and the figures of its anatomy."""
 
-from dataclasses import replace
-
-import numpy as np
-
 from shapefilters.catalog.vessels.vessel_layers import inlet_of, keeping, kept
 from shapefilters.core.errors import BadInput
-from shapefilters.core.transform import resizing, scale_of
 from shapefilters.core.units import MILLIMETRES, Unit
 from shapefilters.core.vessels.aorta import Aorta, find_aorta
 from shapefilters.core.vessels.arch import typical_radius
@@ -22,7 +17,7 @@ def _millimetres(doc: Document, layer: Layer, aorta: Aorta, unit: Unit) -> float
     """How many millimetres a world unit is."""
     units, width = aorta.units(), 2 * typical_radius(aorta.centerline.trunk)
     if unit != "auto":
-        factor = MILLIMETRES[unit] / scale_of(layer.matrix)
+        factor = layer.millimetres_if(unit)
         if "mm" not in aorta.scaled(factor).units():
             doc.doubt(layer, f"In {unit}, this aorta is {width * factor:.3g} mm wide. Check the unit.")
         return factor
@@ -55,9 +50,10 @@ def identified(doc: Document, layer: Layer, unit: Unit = "auto", inlet: str = ""
     """The layer with world coordinates in millimetres, and with its `Aorta`."""
     known = kept(layer, Aorta)
     aorta = known if known and not inlet else _found(doc, layer, inlet)
-    factor = known.millimetres if known and unit == "auto" else _millimetres(doc, layer, aorta, unit)
-    layer = keeping(layer, replace(aorta, millimetres=factor), aorta.centerline, aorta.course)
-    return layer if np.isclose(factor, 1) else layer.moved(resizing(factor))
+    layer = keeping(layer, aorta, aorta.centerline, aorta.course)
+    if unit == "auto" and layer.frame.unit in MILLIMETRES:
+        return layer.in_millimetres(layer.millimetres_if(layer.frame.unit))
+    return layer.in_millimetres(_millimetres(doc, layer, aorta, unit))
 
 
 def aorta_of(layer: Layer) -> Aorta:
@@ -66,11 +62,10 @@ def aorta_of(layer: Layer) -> Aorta:
 
 
 def anatomy_of(layer: Layer) -> Result:
-    aorta, scale = aorta_of(layer), scale_of(layer.matrix)
-    own = [name for name, factor in MILLIMETRES.items() if np.isclose(factor, scale, rtol=1e-4)]
+    aorta = aorta_of(layer)
     names = ("descending", *aorta.branch_names)
     return {
-        "unit": own[0] if own else f"{scale:.4g} mm",
+        "unit": layer.frame.unit,
         "arch_branches": len(aorta.branches),
         "arch_size": aorta.size,
         "handedness": aorta.handedness,

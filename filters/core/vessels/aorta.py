@@ -7,7 +7,7 @@ import numpy as np
 from shapefilters.core.arrays import Floats, Matrix
 from shapefilters.core.errors import BadInput
 from shapefilters.core.transform import resizing, scale_of
-from shapefilters.core.units import plausible_units
+from shapefilters.core.units import Gauge, plausible_units
 from shapefilters.core.vessels.arch import arch_branches, tightest_bend, typical_radius
 from shapefilters.core.vessels.centerline import Centerline
 from shapefilters.core.vessels.ends import last_whole_section
@@ -50,7 +50,6 @@ class Aorta:
     room: Floats  # The longest cut of the descending aorta, and of each arch branch.
     clear_inlet: bool  # Whether the user named the inlet, or its signs agree.
     handedness: float  # In degrees; a mirror image has the opposite.
-    millimetres: float = 1.0  # In one unit, once that has been settled.
 
     @property
     def course(self) -> Course:
@@ -83,14 +82,14 @@ class Aorta:
 
     def units(self) -> list[str]:
         """The units in which it has a human size, likeliest first."""
-        by_diameter = plausible_units(2 * typical_radius(self.centerline.trunk), *_DIAMETER_MM)
-        return [unit for unit in plausible_units(self.size, *_ARCH_MM) if unit in by_diameter]
+        diameter = 2 * typical_radius(self.centerline.trunk)
+        return plausible_units(Gauge(self.size, *_ARCH_MM), Gauge(diameter, *_DIAMETER_MM))
 
     def transformed(self, matrix: Matrix) -> "Aorta":
         scale, centerline = scale_of(matrix), self.centerline.transformed(matrix)
-        size, room, millimetres = self.size * scale, self.room * scale, self.millimetres / scale
+        size, room = self.size * scale, self.room * scale
         handedness = self.handedness * float(np.sign(np.linalg.det(matrix)))
-        return Aorta(centerline, self.branches, size, room, self.clear_inlet, handedness, millimetres)
+        return Aorta(centerline, self.branches, size, room, self.clear_inlet, handedness)
 
     def scaled(self, factor: float) -> "Aorta":
         return self.transformed(resizing(factor))
