@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from shapefilters.core.arrays import Floats, Indices, Mask, Matrix, Points
 from shapefilters.core.compute import cached
 from shapefilters.core.mesh import Mesh
+from shapefilters.core.search.transfer import transferred
 from shapefilters.core.transform import is_reflection, resizing, scale_of, transform
 from shapefilters.core.units import MILLIMETRES
 
@@ -46,6 +47,9 @@ class Layer:
     landmark_labels: tuple[str, ...] = ()
     colors: NDArray[np.uint8] | None = None  # (n, 4) RGBA.
     scalars: Mapping[str, Floats] = field(default_factory=dict)  # Per vertex; the first is MeshLab's quality.
+    # The input's own values per vertex, such as wall shear stress. They follow the surface through every
+    # change of geometry, and are NaN where it leaves the input's.
+    fields: Mapping[str, Floats] = field(default_factory=dict)
     # Results kept for later filters, by type, in the layer's own coordinates. They are dropped when
     # the geometry changes, so a filter must be able to compute what it does not find here.
     side: Mapping[type, Any] = field(default_factory=dict)
@@ -89,11 +93,24 @@ class Layer:
     def with_mesh(self, mesh: Mesh) -> "Layer":
         """The layer with new geometry, in its own coordinates.
 
-        Side data is dropped, and so are values per vertex unless the faces are the same array.
+        Side data is dropped. Unless the faces are the same array, so are `scalars`, and each vertex gets
+        the `fields` of the nearest point of the old surface.
         """
         if mesh.faces is self.mesh.faces:
             return replace(self, mesh=mesh, side={})
-        return replace(self, mesh=mesh, side={}, edges=None, selection=None, colors=None, scalars={})
+        bare = replace(self, mesh=mesh, side={}, edges=None, selection=None, colors=None, scalars={})
+        return replace(bare, fields=transferred(self.fields, self.mesh, mesh.vertices))
+
+    def with_file_values(self, values: Mapping[str, Floats]) -> "Layer":
+        """The layer with its file's values per vertex as fields. Our own mark `observed` is no field."""
+        marks = {name: column for name, column in values.items() if name == "observed"}
+        fields = {name: column for name, column in values.items() if name not in marks}
+        return replace(self, scalars={**self.scalars, **marks}, fields=fields)
+
+    @property
+    def values(self) -> dict[str, Floats]:
+        """All values per vertex, as a file or a host gets them. A field keeps its name from a scalar."""
+        return {**self.scalars, **self.fields}
 
     def with_world(self, mesh: Mesh) -> "Layer":
         """As `with_mesh`, for geometry in world coordinates. The matrix stays."""

@@ -18,7 +18,7 @@ def save_layer(doc: Document, layer: Layer, stem: str, *, folder: str = "", worl
     mesh = layer.world if world else layer.mesh
     if world and is_reflection(layer.matrix):  # A mirror image would be inside out.
         mesh = mesh.flipped()
-    write_mesh(path, mesh, scalars=layer.scalars, colors=layer.colors, edges=layer.edges)
+    write_mesh(path, mesh, scalars=layer.values, colors=layer.colors, edges=layer.edges)
 
 
 @register("Choose Current and Visible Layers")
