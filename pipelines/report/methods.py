@@ -27,10 +27,13 @@ def number(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def methods_of(stages: Sequence[Mapping[str, Any]]) -> tuple[str, list[str]]:
-    """The paragraph, and the papers to cite."""
+def methods_of(
+    stages: Sequence[Mapping[str, Any]], figures: Sequence[Mapping[str, Any]] = ()
+) -> tuple[str, list[str]]:
+    """The paragraph, and the papers to cite. `figures` are those of each case that has a result."""
     templates = jinja2.Environment(undefined=jinja2.StrictUndefined)
     templates.filters["number"] = number
+    templates.globals["count"] = lambda key: sum(bool(np.any(found.get(key))) for found in figures)
     sentences, papers = [], []
     for stage in stages:
         for step in stage["steps"]:

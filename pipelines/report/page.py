@@ -56,7 +56,8 @@ def write_report(
         loader=jinja2.FileSystemLoader(_HERE), autoescape=True, undefined=jinja2.StrictUndefined
     )
     templates.filters["number"] = number
-    paragraph, papers = methods_of(cohort.stages)
+    measured = [case.findings.figures for case in cohort.cases if not case.findings.failure]
+    paragraph, papers = methods_of(cohort.stages, measured)
     page = templates.get_template("page.html").render(
         title=Path(record["pipeline"]).name,
         record=record,
