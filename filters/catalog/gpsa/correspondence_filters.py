@@ -14,7 +14,7 @@ from shapefilters.core.backends.batches import Job
 from shapefilters.core.errors import BadInput
 from shapefilters.core.gpsa.analysis import onto
 from shapefilters.core.gpsa.doubts import LEAST_OBSERVED
-from shapefilters.core.gpsa.newcomer import Host
+from shapefilters.core.gpsa.newcomer import PrototypeFitter
 from shapefilters.core.gpsa.update import device_for
 from shapefilters.core.transform import resizing
 from shapefilters.document import Document, MeshId
@@ -30,18 +30,18 @@ def _last_prototype(doc: Document) -> MeshId:
 
 
 def _fitted(
-    doc: Document, layers: dict[MeshId, Layer], host: Host, key: str, resize: bool
+    doc: Document, layers: dict[MeshId, Layer], fitter: PrototypeFitter, key: str, resize: bool
 ) -> dict[MeshId, Layer]:
     """Layers in any pose, superimposed and with their fits."""
-    specimens = specimens_of(doc, layers, at_least=0, usual_size=host.prototype.radius)
+    specimens = specimens_of(doc, layers, at_least=0, usual_size=fitter.prototype.radius)
 
     def fitted(mesh_id: MeshId) -> Job[Layer]:
         layer, specimen = layers[mesh_id], specimens[mesh_id]
-        guest = yield from host.receiving(specimen, remove_size=resize)
-        doc.doubt(layer, *guest.doubts)
-        return superimposed(doc, layer, specimen, guest.matrix, guest.vertices, guest.observed, key, resize)
+        fit = yield from fitter.fitting(specimen, remove_size=resize)
+        doc.doubt(layer, *fit.doubts)
+        return superimposed(doc, layer, specimen, fit.matrix, fit.vertices, fit.observed, key, resize)
 
-    batched = host.rule.batched(fitted, max(len(layer.mesh.vertices) for layer in layers.values()))
+    batched = fitter.rule.batched(fitted, max(len(layer.mesh.vertices) for layer in layers.values()))
     return dict(zip(specimens, doc.map(batched, specimens, "Fit the prototype"), strict=True))
 
 
@@ -88,8 +88,8 @@ def generate_gpsa_corresponded_meshes(
     strangers = {i: layer for i, layer in layers.items() if i not in fits}
     device = device_for(device, method, len(strangers))
     if strangers:
-        host = Host(prototype, published=published, pooled=pooled is True, device=device)
-        known |= _fitted(doc, strangers, host, key, resize)
+        fitter = PrototypeFitter(prototype, published=published, pooled=pooled is True, device=device)
+        known |= _fitted(doc, strangers, fitter, key, resize)
     ids = []
     for mesh_id, layer in sorted(known.items()):
         fit, matrix = layer.side[PrototypeFit], layer.matrix

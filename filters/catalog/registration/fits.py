@@ -12,11 +12,11 @@ from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.ends import NamedEnds
 from shapefilters.core.mesh.quality import distances, folds, self_intersections
 from shapefilters.core.registration import (
+    PreparedMesh,
     PublishedSettings,
     Registration,
     Scale,
     Settings,
-    Surface,
     Template,
     prepare,
 )
@@ -101,7 +101,7 @@ def _prepared(layer: Layer, make: Callable[[Mesh, NamedEnds | None], T]) -> T:
         return make(Mesh(transform(layer.matrix, layer.mesh.vertices), layer.mesh.faces), world_ends(layer))
 
 
-def surface_of(layer: Layer) -> Surface:
+def surface_of(layer: Layer) -> PreparedMesh:
     """A layer as a target."""
     return _prepared(layer, prepare)
 

@@ -15,7 +15,7 @@ from shapefilters.catalog.registration.fits import (
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh.remesh import MOST_VERTICES
 from shapefilters.core.mesh.repair import repair
-from shapefilters.core.registration import Surface
+from shapefilters.core.registration import PreparedMesh
 from shapefilters.core.registration.cohort import Outline, ends_named_after, mean_template, most_typical_first
 from shapefilters.core.registration.pairing import pair_up, rigid_part
 from shapefilters.core.transform import resizing
@@ -37,9 +37,9 @@ class _Case:
 
     def __init__(self, layer: Layer, keep: bool = False) -> None:
         self.layer, self.keep = layer, keep
-        self.kept: Surface | None = None
+        self.kept: PreparedMesh | None = None
 
-    def __call__(self) -> Surface:
+    def __call__(self) -> PreparedMesh:
         surface = self.kept or surface_of(self.layer)
         self.kept = surface if self.keep else None
         return surface

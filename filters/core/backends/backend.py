@@ -40,7 +40,7 @@ class Patches(NamedTuple):
     rows: Rows = None
 
 
-class Fabric(NamedTuple):
+class RestShape(NamedTuple):
     """What a mesh remembers of its shape at rest, on the host."""
 
     faces: Faces
@@ -50,7 +50,7 @@ class Fabric(NamedTuple):
 
 
 class Backend(Protocol):
-    """Where and how the arithmetic is done. Threads share one."""
+    """Where and how the arithmetic is done, with what all fitters need. Threads share one."""
 
     name: str
     xp: ModuleType  # numpy or torch, for the functions that both have.
@@ -70,20 +70,11 @@ class Backend(Protocol):
     def numpy(self, values: Array) -> np.ndarray:
         """The values on the host."""
 
-    def floor(self, values: Array) -> Array:
-        """The values rounded down, as indices."""
-
     def take(self, values: Array, rows: Array) -> Array:
         """Some rows of (n, 3) values."""
 
-    def scatter(self, values: Array, rows: Array, count: int) -> Array:
-        """The sums of (n, 3) values in each of `count` rows."""
-
     def dots(self, first: Array, second: Array, rows: Rows) -> Array:
         """For each case, the sum of the products of two (n, 3) arrays."""
-
-    def medians(self, *parts: tuple[Array, Rows]) -> Array:
-        """For each case, the median of its values in all parts."""
 
     def operator(self, matrix: sparse.csr_array) -> Operator:
         """Multiplication by a sparse matrix."""
@@ -94,20 +85,18 @@ class Backend(Protocol):
     def normals(self, mesh: Mesh) -> Operator:
         """From positions of a mesh's vertices to their area-weighted unit normals."""
 
-    def searcher(self, points: Array, rows: Rows, query_rows: Rows) -> Callable[[Array, Array], Array]:
-        """A function of (queries, these points as they have moved) that gives each query's nearest.
 
-        It is quickest if neighbours in space are neighbours in both arrays.
-        """
+class FlowBackend(Backend, Protocol):
+    """What the default registration needs."""
+
+    def floor(self, values: Array) -> Array:
+        """The values rounded down, as indices."""
 
     def nearest(self, queries: Sites, sites: Sites, turn: float) -> Array:
         """Each query's nearest site in the space of (point, turn · normal, marks)."""
 
     def track(self, queries: Sites, sites: Sites, turn: float, ring: Groups, found: Array) -> None:
         """Improve the answers of `nearest` in place, by a walk over neighbours to a local best."""
-
-    def match(self, queries: Patches, patches: Patches, turn: float, found: Array) -> Array:
-        """Improve guesses in place to the nearest in (point, turn · normal), and give squared distances."""
 
     def pull(
         self, source: Sites, target: Sites, forward: Array, backward: Array, slack: float
@@ -120,12 +109,35 @@ class Backend(Protocol):
     def guides(self, normals: Array, wanted: Array, forward: Array) -> Array:
         """Where each vertex must not relax to: along its normal, or along its match's if it is folded."""
 
-    def relaxer(self, fabric: Fabric) -> Callable[[Array, Array, Array, float], None]:
-        """A function of (points, guides, rates, firmness) that relaxes the points in place.
+    def relaxer(self, rest: RestShape) -> Callable[[Array, Array, Array, Array, float], None]:
+        """A function of (points, their averages, guides, rates, firmness) that relaxes the points in place.
 
         Each makes a share of its Newton step on the energy of a rubber sheet, across its guide. Tension
         draws it to its average, and a face that has lost area presses it outward, as −log(area).
         """
+
+
+class ChamferBackend(Backend, Protocol):
+    """What the published registration needs."""
+
+    def scatter(self, values: Array, rows: Array, count: int) -> Array:
+        """The sums of (n, 3) values in each of `count` rows."""
+
+    def searcher(self, points: Array, rows: Rows, query_rows: Rows) -> Callable[[Array, Array], Array]:
+        """A function of (queries, these points as they have moved) that gives each query's nearest.
+
+        It is quickest if neighbours in space are neighbours in both arrays.
+        """
+
+
+class ElasticBackend(Backend, Protocol):
+    """What GPSA's elastic fit needs."""
+
+    def medians(self, *parts: tuple[Array, Rows]) -> Array:
+        """For each case, the median of its values in all parts."""
+
+    def match(self, queries: Patches, patches: Patches, turn: float, found: Array) -> Array:
+        """Improve guesses in place to the nearest in (point, turn · normal), and give squared distances."""
 
     def springs(
         self, own: Patches, other: Patches, found: Array, returns: Array, trust: Array, stray: float,
@@ -138,3 +150,7 @@ class Backend(Protocol):
 
     def stretch(self, stiffness: Array, moves: Array) -> Array:
         """Each of (n, 3, 3) matrices times its move. The moves may be overwritten."""
+
+
+class FullBackend(FlowBackend, ChamferBackend, ElasticBackend, Protocol):
+    """A device that serves every fitter."""

@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from shapefilters.core.backends.backend import Backend
 from shapefilters.core.compute import thread_map
 from shapefilters.core.errors import BadInput
 
@@ -68,6 +69,17 @@ class Batched(Generic[T, R]):
 
     def __call__(self, item: T) -> R:
         return alone(self.job(item))
+
+
+class Fitter:
+    """What lays a source of `source_count` vertices on targets, by jobs that a back end answers."""
+
+    def __init__(self, backend: Backend, source_count: int) -> None:
+        self.source_count, self._batch_size = source_count, backend.batch_size
+
+    def batched(self, job: Callable[[T], Job[R]], vertex_count: int) -> Batched[T, R]:
+        """A function for `batch_map`, of a job that fits a target with so many vertices."""
+        return Batched(job, self._batch_size(self.source_count + vertex_count))
 
 
 def batch_size(function: Callable) -> int:

@@ -1,4 +1,4 @@
-"""The CPU back end: compiled kernels on numpy arrays, one case at a time. `Backend` documents its methods."""
+"""The CPU back end: compiled kernels on numpy arrays, one case at a time. `backend` documents its methods."""
 
 from collections.abc import Callable, Sequence
 from types import ModuleType
@@ -8,7 +8,7 @@ from scipy import sparse
 
 from shapefilters.core.arrays import Floats, Indices, Points, dots, sum_by
 from shapefilters.core.backends import kernels, patch_kernels
-from shapefilters.core.backends.backend import Fabric, Operator, Patches, Rows, Sites
+from shapefilters.core.backends.backend import Operator, Patches, RestShape, Rows, Sites
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.topology import Groups
 from shapefilters.core.search.tracker import Tracker
@@ -129,13 +129,11 @@ class Cpu:
         kernels.guides(normals, wanted, forward, out)
         return out
 
-    def relaxer(self, fabric: Fabric) -> Callable[[Points, Points, Floats, float], None]:
-        average = self.operator(fabric.average)
-
-        def relax(points: Points, guides: Points, rates: Floats, firmness: float) -> None:
+    def relaxer(self, rest: RestShape) -> Callable[[Points, Points, Points, Floats, float], None]:
+        def relax(points: Points, means: Points, guides: Points, rates: Floats, firmness: float) -> None:
             pressed = np.zeros((len(points), 6))
-            kernels.press(points, fabric.faces, guides, fabric.areas, pressed)
-            kernels.relax(points, average(points), fabric.bias, guides, rates, pressed, float(firmness))
+            kernels.press(points, rest.faces, guides, rest.areas, pressed)
+            kernels.relax(points, means, rest.bias, guides, rates, pressed, float(firmness))
 
         return relax
 

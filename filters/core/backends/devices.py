@@ -5,7 +5,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import NamedTuple
 
-from shapefilters.core.backends.backend import Backend
+from shapefilters.core.backends.backend import FullBackend
 from shapefilters.core.backends.cpu import Cpu
 from shapefilters.core.compute import has_all_threads, thread_count
 from shapefilters.core.errors import BadInput
@@ -37,7 +37,7 @@ def checked_device(device: str) -> str:
 
 
 @cache
-def backend_for(device: str) -> Backend:
+def backend_for(device: str) -> FullBackend:
     """The back end for "cpu", or for a torch device. A process has one for each."""
     if device == "cpu":
         return Cpu()

@@ -55,6 +55,11 @@ class Stack:
             self.indices([part.members for part in parts]),
         )
 
+    def stacked(self, parts: Sequence[S]) -> S:
+        """Each case's sites or patches, as one with these rows."""
+        *columns, _ = zip(*parts, strict=True)
+        return type(parts[0])(*[*(joined(self.backend, column) for column in columns), self])
+
     def split(self, values: Array) -> list[np.ndarray]:
         """Each case's rows, on the host."""
         return np.split(self.backend.numpy(values), self.starts[1:-1])
@@ -62,9 +67,7 @@ class Stack:
 
 def stacked(backend: Backend, parts: Sequence[S]) -> S:
     """The sites or patches of several cases, as one."""
-    *columns, _ = zip(*parts, strict=True)
-    rows = Stack([len(part.points) for part in parts], backend)
-    return type(parts[0])(*[*(joined(backend, column) for column in columns), rows])
+    return Stack([len(part.points) for part in parts], backend).stacked(parts)
 
 
 def histories(backend: Backend, losses: Sequence[Array], cases: int) -> np.ndarray:

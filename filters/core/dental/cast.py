@@ -9,7 +9,7 @@ from shapefilters.core.dental.frame import ALL_AROUND, CROWN_DEPTH, midline_fram
 from shapefilters.core.dental.relief import Relief, describe_relief
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.mesh.repair import linked_groups
+from shapefilters.core.mesh.topology import linked_groups
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import transform
 

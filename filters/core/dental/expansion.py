@@ -14,7 +14,7 @@ from shapefilters.core.dental.likeness import Likeness, measure_likeness
 from shapefilters.core.dental.rims import Rims
 from shapefilters.core.dental.widths import Width, measure_widths
 from shapefilters.core.icp import Surface, align_affine, fit_affine
-from shapefilters.core.icp.robust import Level
+from shapefilters.core.icp.robust import SampledPair
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.procrustes.pairwise import fit_rigid
 from shapefilters.core.transform import transform
@@ -98,7 +98,7 @@ def _polished(source: Surface, reference: Surface, affine: Matrix) -> Matrix:
     """Refine a map that leaves only noise, at last on all vertices, so that no draw of samples shows."""
     poses, surfaces = affine[None], (source.at_vertices(), reference.at_vertices())
     for count in _POLISHING:
-        poses, _ = Level(*surfaces, count, exact=True).refine(poses, "affine", 1, 0.0)
+        poses, _ = SampledPair(*surfaces, count, exact=True).refine(poses, "affine", 1, 0.0)
     return poses[0]
 
 
@@ -123,7 +123,7 @@ def _measure(source: Surface, reference: Surface, arches: tuple[Mesh, Mesh]) -> 
 
 def alignment_errors(before: Surface, after: Surface, matrices: Floats) -> list[Floats]:
     """For each of (k, 4, 4) maps, the distances from each scan's samples to the other, off its rims."""
-    level = Level(before, after, _ERROR_SAMPLES, exact=True)
+    level = SampledPair(before, after, _ERROR_SAMPLES, exact=True)
     (first, second), rims = level.samples, thread_map(Rims, (before.mesh, after.mesh))
     errors = []
     for matrix, distances in zip(matrices, level.pairs(matrices).distances, strict=True):

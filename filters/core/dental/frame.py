@@ -4,7 +4,7 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats, Mask, Matrix, Points, dots, normalised
 from shapefilters.core.dental.relief import Relief
-from shapefilters.core.icp.robust import Level
+from shapefilters.core.icp.robust import SampledPair
 from shapefilters.core.icp.starts import about_centres
 from shapefilters.core.icp.surface import Surface, principal_frame
 from shapefilters.core.mesh import Mesh
@@ -65,9 +65,9 @@ def _best_mirror(points: Points, starts: Floats) -> Matrix:
     poses = about_centres(
         np.eye(3) - 2 * starts[:, :, None] * starts[:, None, :], surface.centre, surface.centre
     )
-    poses, _ = Level(surface, surface, 128, exact=False).refine(poses, "rigid", 8, 0.1)
-    best = poses[[Level(surface, surface, 512, exact=False).scores(poses).argmin()]]
-    best, _ = Level(surface, surface, 2048, exact=True, least_width=_ASYMMETRY).refine(
+    poses, _ = SampledPair(surface, surface, 128, exact=False).refine(poses, "rigid", 8, 0.1)
+    best = poses[[SampledPair(surface, surface, 512, exact=False).scores(poses).argmin()]]
+    best, _ = SampledPair(surface, surface, 2048, exact=True, least_width=_ASYMMETRY).refine(
         best, "rigid", 20, 0.02
     )
     return best[0]

@@ -11,7 +11,7 @@ from itertools import groupby
 import numpy as np
 
 from shapefilters.core.arrays import Points
-from shapefilters.core.backends.backend import Array, Backend, Operator, Patches
+from shapefilters.core.backends.backend import Array, ElasticBackend, Operator, Patches
 from shapefilters.core.backends.batches import Request
 from shapefilters.core.backends.devices import backend_for
 from shapefilters.core.backends.stacks import Stack, joined, stacked
@@ -54,10 +54,10 @@ def feature_size(mesh: Mesh) -> float:
     return min(mesh.radius, np.sqrt(mesh.area / (4 * np.pi)))
 
 
-class _Level:
+class _LatticeSolver:
     """What the steps at one spacing of nodes and patches share among all specimens."""
 
-    def __init__(self, stages: list[Stage], mesh: Mesh, size: float, backend: Backend) -> None:
+    def __init__(self, stages: list[Stage], mesh: Mesh, size: float, backend: ElasticBackend) -> None:
         self.stages, self.size, self.backend, self.spacing = stages, size, backend, stages[0].patches * size
         lattice = Lattice(mesh, stages[0].nodes * size)
         self.chosen, self.patches = patches_of(mesh, self.spacing)
@@ -111,12 +111,12 @@ class Elastic:
         self.mesh = fine = subdivided(mesh, _LONGEST_EDGE * self.size)
         self.normals = self.backend.normals(fine)
         groups = [list(group) for _, group in groupby(stages, lambda stage: (stage.nodes, stage.patches))]
-        self.levels = thread_map(lambda group: _Level(group, fine, self.size, self.backend), groups)
+        self.solvers = thread_map(lambda group: _LatticeSolver(group, fine, self.size, self.backend), groups)
 
     def request(self, target: Mesh) -> Request:
         """Ask for the mesh's vertices close to the target. Over its holes they follow their surroundings."""
         target = subdivided(target, _LONGEST_EDGE * self.size)
-        return Request(self._answer, [patches_of(target, level.spacing)[1] for level in self.levels])
+        return Request(self._answer, [patches_of(target, solver.spacing)[1] for solver in self.solvers])
 
     def _answer(self, targets: list[list[Patches]]) -> list[Points]:
         sizes = [len(self.mesh.vertices) + len(patches[-1].points) for patches in targets]
@@ -125,6 +125,6 @@ class Elastic:
     def _fit(self, targets: Sequence[list[Patches]]) -> list[Points]:
         rows = Stack([len(self.mesh.vertices)] * len(targets), self.backend)
         points = joined(self.backend, [self.mesh.vertices] * len(targets))
-        for level, patches in zip(self.levels, zip(*targets, strict=True), strict=True):
-            level.fit(points, rows, self.normals, patches)
+        for solver, patches in zip(self.solvers, zip(*targets, strict=True), strict=True):
+            solver.fit(points, rows, self.normals, patches)
         return [vertices[: self.count] for vertices in rows.split(points)]

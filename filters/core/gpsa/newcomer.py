@@ -9,7 +9,7 @@ from shapefilters.core.arrays import Mask, Matrix, Points
 from shapefilters.core.backends.batches import Job
 from shapefilters.core.gpsa import doubts
 from shapefilters.core.gpsa.analysis import onto
-from shapefilters.core.gpsa.placement import Pilot
+from shapefilters.core.gpsa.placement import CohortReference
 from shapefilters.core.gpsa.published import superimposed
 from shapefilters.core.gpsa.specimen import Specimen, placed
 from shapefilters.core.gpsa.update import ElasticRule, PublishedRule
@@ -19,32 +19,32 @@ from shapefilters.core.transform import resizing, transform
 
 
 @dataclass(frozen=True)
-class Guest:
+class PrototypeFit:
     matrix: Matrix  # From the standard specimen to the prototype.
     vertices: Points  # The prototype's, on the standard specimen.
     observed: Mask
     doubts: list[str]
 
 
-class Host:
+class PrototypeFitter:
     """A prototype, prepared for any number of specimens. Threads can share it."""
 
     def __init__(self, prototype: Mesh, *, published: bool, pooled: bool, device: str = "cpu") -> None:
         self.prototype, self.published, self.pooled = prototype, published, pooled
         standard = Specimen.of(prototype)
-        self.pilot, self.from_standard = Pilot(standard), np.linalg.inv(standard.standardising)
+        self.reference, self.from_standard = CohortReference(standard), np.linalg.inv(standard.standardising)
         self.rule = PublishedRule(prototype) if published else ElasticRule(prototype, device=device)
 
-    def receiving(self, specimen: Specimen, *, remove_size: bool) -> Job[Guest]:
+    def fitting(self, specimen: Specimen, *, remove_size: bool) -> Job[PrototypeFit]:
         """Find a specimen's pose, judge it as a cohort's are judged, and match the prototype with it."""
         prototype, ratio = self.prototype, specimen.size / self.prototype.radius
-        place = self.pilot.place(specimen, reflection=True)
+        place = self.reference.place(specimen, reflection=True)
         mirrored = place.reflected and not self.pooled
         found = doubts.of_size(ratio) + doubts.of_placement(
-            place, mirrored=mirrored, symmetric=self.pilot.symmetric
+            place, mirrored=mirrored, symmetric=self.reference.symmetric
         )
         if mirrored:
-            place = self.pilot.place(specimen, reflection=False)
+            place = self.reference.place(specimen, reflection=False)
         pose = self.from_standard @ place.rotation
         sized = pose @ resizing(1 if remove_size else ratio)
         if self.published:
@@ -54,4 +54,4 @@ class Host:
         match = yield from self.rule.matching(placed(specimen.mesh, pose))
         vertices = transform(np.linalg.inv(pose), match.vertices)
         matrix = pose if self.published else onto(prototype, vertices, match.observed, sized)
-        return Guest(matrix, vertices, match.observed, found)
+        return PrototypeFit(matrix, vertices, match.observed, found)

@@ -101,7 +101,7 @@ class Reference:
         return Placement(fit.matrix, fit.rival / fit.score, fit.mirror / fit.score, lacking)
 
 
-class Pilot(Reference):
+class CohortReference(Reference):
     """A reference for many, which first learns its own symmetries."""
 
     def __init__(self, specimen: Specimen) -> None:

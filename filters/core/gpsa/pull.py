@@ -1,6 +1,6 @@
 """The two-way Chamfer energy between oriented patches, point to plane, as a quadratic for each patch."""
 
-from shapefilters.core.backends.backend import Array, Backend, Patches
+from shapefilters.core.backends.backend import Array, ElasticBackend, Patches
 
 _WIDTH = 3.0  # A match this many median distances long keeps a quarter of its weight.
 _LEAST_WIDTH = 0.05  # In patch spacings, for surfaces that coincide nearly everywhere.
@@ -8,7 +8,7 @@ _ROUND_TRIP = 1.5  # A match whose return lands so many spacings from its start 
 
 
 def pull(
-    backend: Backend, source: Patches, target: Patches, spacing: float, turn: float,
+    backend: ElasticBackend, source: Patches, target: Patches, spacing: float, turn: float,
     forward: Array, backward: Array,
 ) -> tuple[Array, Array]:  # fmt: skip
     """Renew the matches of both directions in place, and give the (n, 3, 3) stiffness and the force.

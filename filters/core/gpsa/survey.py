@@ -11,7 +11,7 @@ from shapefilters.core.arrays import Floats, Matrix, lengths
 from shapefilters.core.compute import Map, thread_map
 from shapefilters.core.errors import BadInput
 from shapefilters.core.gpsa import doubts
-from shapefilters.core.gpsa.placement import CLEARLY, Pilot, Placement, Reference
+from shapefilters.core.gpsa.placement import CLEARLY, CohortReference, Placement, Reference
 from shapefilters.core.gpsa.specimen import Specimen, placed
 from shapefilters.core.mesh.sampling import sample_surface
 from shapefilters.core.search import Tree
@@ -43,7 +43,7 @@ class Survey:
 def _with_second_opinions(
     specimens: Sequence[Specimen], places: list[Placement], unlikeness: Floats, map: Map
 ) -> list[Placement]:
-    """A specimen of a distant taxon may have no clear pose on the pilot, but one on a closer relative."""
+    """A specimen of a distant taxon may have no clear pose on the reference, but one on a closer relative."""
     sided = np.median([place.handedness for place in places]) >= CLEARLY
     clear = [min(p.certainty, p.handedness if sided else np.inf) >= CLEARLY for p in places]
 
@@ -92,9 +92,9 @@ def survey(
     outlines = np.array([specimen.outline for specimen in specimens])
     unlikeness = lengths(outlines[:, None] - outlines).round(6)
     by_usualness = np.argsort(unlikeness.sum(axis=1).round(5), kind="stable").tolist()
-    pilot = Pilot(specimens[by_usualness[0]])
-    places = map(partial(pilot.place, reflection=True), specimens)
-    if not pilot.symmetric:
+    reference = CohortReference(specimens[by_usualness[0]])
+    places = map(partial(reference.place, reflection=True), specimens)
+    if not reference.symmetric:
         places = _with_second_opinions(specimens, places, unlikeness, map)
 
     sides = [p.reflected for p in places if p.handedness >= CLEARLY]
@@ -111,7 +111,7 @@ def survey(
             place,
             mirrored=not pooled and place.reflected != usual_side,
             usually_lacking=lacking,
-            symmetric=pilot.symmetric,
+            symmetric=reference.symmetric,
         )
         for specimen, place in zip(specimens, places, strict=True)
     ]

@@ -1,14 +1,13 @@
 """One update of the prototype: where each of its vertices lies on each specimen, and the mean of those."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from shapefilters.core.arrays import Mask, Matrix, Points
-from shapefilters.core.backends.batches import Batched, Job, batch_map
-from shapefilters.core.backends.devices import Work, checked_device, chosen_device
+from shapefilters.core.backends.batches import Fitter, Job, batch_map
+from shapefilters.core.backends.devices import Work, backend_for, checked_device, chosen_device
 from shapefilters.core.compute import Map
 from shapefilters.core.gpsa.contact import contact
 from shapefilters.core.gpsa.elastic import DRAFT, FULL, Elastic
@@ -18,8 +17,6 @@ from shapefilters.core.mesh.repair import repair, weld
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import transform
 
-T = TypeVar("T")
-R = TypeVar("R")
 _FIT = Work(0.35, 0.04)
 
 
@@ -41,19 +38,16 @@ class Match:
         return Match(transform(matrix, self.smooth), transform(matrix, self.vertices), self.observed)
 
 
-class ElasticRule:
+class ElasticRule(Fitter):
     """The default: each specimen is matched by an elastic fit, and has no say over its holes."""
 
     def __init__(self, prototype: Mesh, draft: bool = False, device: str = "cpu") -> None:
         self.prototype, self.draft = prototype, draft
         self.elastic = Elastic(prototype, DRAFT if draft else FULL, device)
+        super().__init__(self.elastic.backend, len(prototype.vertices))
 
     def __reduce__(self) -> tuple[type, tuple[Mesh, bool, str]]:
         return ElasticRule, (self.prototype, self.draft, self.elastic.backend.name)
-
-    def batched(self, job: Callable[[T], Job[R]], vertex_count: int) -> Batched[T, R]:
-        """A function for `batch_map`, of a job that is `matching` a specimen with so many vertices."""
-        return Batched(job, self.elastic.backend.batch_size(len(self.prototype.vertices) + vertex_count))
 
     def matching(self, specimen: Mesh) -> Job[Match]:
         """A job, which can run side by side with others."""
@@ -76,10 +70,11 @@ class ElasticRule:
         return base.with_vertices(base.vertices + unfolded(base, detail, votes == 0))
 
 
-class PublishedRule:
+class PublishedRule(Fitter):
     """The paper's: each vertex goes to the mean of its nearest vertices."""
 
     def __init__(self, prototype: Mesh) -> None:
+        super().__init__(backend_for("cpu"), len(prototype.vertices))
         self.prototype = prototype
 
     def match(self, specimen: Mesh) -> Match:
@@ -90,9 +85,6 @@ class PublishedRule:
         """`match` as a job that shares nothing with others."""
         yield from ()
         return self.match(specimen)
-
-    def batched(self, job: Callable[[T], Job[R]], vertex_count: int) -> Batched[T, R]:
-        return Batched(job, 1)
 
     def mean(self, matches: Iterable[Match]) -> Mesh:
         """Vertices with the same neighbours become one, and the faces between them go."""

@@ -9,7 +9,7 @@ from shapefilters.core.errors import DegenerateInput
 from shapefilters.core.icp.align import Fit, align
 from shapefilters.core.icp.loop import normal_equations
 from shapefilters.core.icp.pairs import Pairs
-from shapefilters.core.icp.robust import Level
+from shapefilters.core.icp.robust import SampledPair
 from shapefilters.core.icp.surface import Surface, principal_frame
 from shapefilters.core.transform import compose
 
@@ -87,9 +87,9 @@ def checked(source: Surface, reference: Surface, fit: Fit, fre: float | None = N
         raise DegenerateInput(f"The fit collapsed: its stretches are {found}. {advice}")
     if fit.reflected:
         raise DegenerateInput(f"The fit is a reflection: one surface may be mirrored. {advice}")
-    level = Level(source, reference, 2048, exact=True)
-    pairs, weights = level.match(fit.matrix[None])
-    overlap = max(level.overlaps(pairs))
+    sampled = SampledPair(source, reference, 2048, exact=True)
+    pairs, weights = sampled.match(fit.matrix[None])
+    overlap = max(sampled.overlaps(pairs))
     if overlap < _LEAST_OVERLAP:
         raise DegenerateInput(
             f"Too little overlap: only {overlap:.0%} of a surface meets the other. {advice}"

@@ -9,7 +9,7 @@ from shapefilters.core.arrays import Floats, Matrix, dots
 from shapefilters.core.compute import thread_map
 from shapefilters.core.icp.loop import Model
 from shapefilters.core.icp.patches import patch_starts
-from shapefilters.core.icp.robust import Level
+from shapefilters.core.icp.robust import SampledPair
 from shapefilters.core.icp.starts import axis_starts
 from shapefilters.core.icp.surface import Surface
 from shapefilters.core.transform import is_reflection
@@ -57,19 +57,22 @@ def _best_distinct(source: Surface, poses: Floats, scores: Floats, count: int) -
 
 def _sift(source: Surface, reference: Surface, model: Model, poses: Floats) -> tuple[Floats, Floats]:
     """The best few poses that these starts lead to, and their scores. Ever fewer get ever more care."""
-    rough, finer = Level(source, reference, 64, exact=False), Level(source, reference, 256, exact=False)
+    rough, finer = (
+        SampledPair(source, reference, 64, exact=False),
+        SampledPair(source, reference, 256, exact=False),
+    )
     poses, _ = rough.refine(poses, "rigid", 6, 0.1)
     poses, _ = _best_distinct(source, poses, rough.scores(poses), 6)
     poses, _ = finer.refine(poses, model, 12, 0.1)
     poses, scores = _best_distinct(source, poses, finer.scores(poses), 3)
     close = scores < _CLEAR_WIN * scores[0]
-    poses[close], _ = Level(source, reference, 256, exact=True).refine(poses[close], model, 4, 0.2)
-    scores[close] = Level(source, reference, _JUDGED, exact=True).scores(poses[close])
+    poses[close], _ = SampledPair(source, reference, 256, exact=True).refine(poses[close], model, 4, 0.2)
+    scores[close] = SampledPair(source, reference, _JUDGED, exact=True).scores(poses[close])
     return _best_distinct(source, poses, scores, 2)
 
 
 def _is_whole(source: Surface, reference: Surface, pose: Matrix) -> bool:
-    distances = Level(source, reference, 256, exact=False).pairs(pose[None]).distances
+    distances = SampledPair(source, reference, 256, exact=False).pairs(pose[None]).distances
     return (distances < _CLOSE * reference.radius).mean() > _WHOLE
 
 
@@ -89,9 +92,9 @@ def _search(source: Surface, reference: Surface, model: Model, mirrored: bool) -
 
 def _settle(source: Surface, reference: Surface, model: Model, start: Matrix) -> tuple[Matrix, float]:
     """The pose that a given start leads to, and its score."""
-    poses, _ = Level(source, reference, 128, exact=False).refine(start[None], model, 30, 0.5)
-    poses, _ = Level(source, reference, 512, exact=True).refine(poses, model, 30, 0.3)
-    return poses[0], float(Level(source, reference, _JUDGED, exact=True).scores(poses)[0])
+    poses, _ = SampledPair(source, reference, 128, exact=False).refine(start[None], model, 30, 0.5)
+    poses, _ = SampledPair(source, reference, 512, exact=True).refine(poses, model, 30, 0.3)
+    return poses[0], float(SampledPair(source, reference, _JUDGED, exact=True).scores(poses)[0])
 
 
 def align(
@@ -132,6 +135,6 @@ def align(
     samples = samples or max(len(source.samples.points), len(reference.samples.points))
     poses = start[None]
     if samples > 2 * _FEW:
-        poses, _ = Level(source, reference, _FEW, exact=True).refine(poses, model, 30, 0.1)
-    poses, converged = Level(source, reference, samples, exact=True).refine(poses, model, 50, 0.05)
+        poses, _ = SampledPair(source, reference, _FEW, exact=True).refine(poses, model, 30, 0.1)
+    poses, converged = SampledPair(source, reference, samples, exact=True).refine(poses, model, 50, 0.05)
     return Fit(poses[0], bool(converged[0]), score, rival, mirror)

@@ -24,7 +24,7 @@ def robust_weights(pairs: Pairs, least_width: float = 0.0) -> Floats:
     return trust / (1 + (pairs.distances / np.maximum(width, least_width + 1e-30)) ** 2) ** 2
 
 
-class Level:
+class SampledPair:
     """Two surfaces at one level of detail: so many samples of each, matched to the other or to its sketch."""
 
     def __init__(

@@ -21,10 +21,10 @@ from shapefilters.core.compute import cached, kernel
 from shapefilters.core.mesh.topology import (
     RIM,
     Groups,
+    connected_groups,
     find_twins,
     group_by,
     list_edges,
-    number_pieces,
     rim_loops,
 )
 from shapefilters.core.transform import transform
@@ -201,9 +201,7 @@ class Mesh:
     @cached
     def components(self) -> Indices:
         """The number of the connected piece that each vertex belongs to."""
-        pieces = np.arange(len(self.vertices))
-        number_pieces(self.faces, pieces)
-        return pieces
+        return connected_groups(self.faces, len(self.vertices))
 
     @cached
     def rims(self) -> list[Indices]:

@@ -29,7 +29,7 @@ def remesh(mesh: Mesh, vertex_count: int) -> Mesh:
     mesh = manifold(mesh)
     if not mesh.area > 0:
         raise DegenerateInput("The mesh has no area.")
-    surface = _Surface(mesh)
+    surface = _Projector(mesh)
     edge = mesh.even_edge(vertex_count)
     for _ in range(_ROUNDS):
         mesh = flip_to_delaunay(_merge_nearest(_refine(mesh, _LONGEST * edge, vertex_count), vertex_count))
@@ -96,7 +96,7 @@ def _cell_centres(mesh: Mesh) -> Points:
     return mesh.vertices + steps
 
 
-class _Surface:
+class _Projector:
     """The input, as something to stay on."""
 
     def __init__(self, mesh: Mesh) -> None:

@@ -3,24 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from shapefilters.core.arrays import Floats, Indices, Mask, Points, dots, lengths, sum_by
 from shapefilters.core.compute import kernel
 from shapefilters.core.errors import DegenerateInput
 from shapefilters.core.mesh.mesh import Mesh
-from shapefilters.core.mesh.topology import NON_MANIFOLD, half_edge_ends, next_half_edge
+from shapefilters.core.mesh.topology import NON_MANIFOLD, half_edge_ends, linked_groups, next_half_edge
 
 _SEAM = 1e-3  # Rim vertices closer than this share of an edge are one vertex, rounded twice.
 _NEARLY_CLOSED = 0.2  # Openings below this share of a piece's area leave no doubt where its inside is.
 _CUP_SHAPED = 0.8  # Nor does a piece that faces away from its opening almost everywhere.
-
-
-def linked_groups(first: Indices, second: Indices, count: int) -> Indices:
-    """The group of each of `count` items, when each of `first` is linked to its `second`."""
-    links = sparse.coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
-    return connected_components(links, directed=False)[1].astype(np.int64)
 
 
 def _first_equal_row(rows: Floats | Indices) -> Indices:

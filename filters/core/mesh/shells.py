@@ -5,8 +5,9 @@ import numpy as np
 from shapefilters.core.arrays import Floats, Indices, Points, normalised
 from shapefilters.core.mesh.holes import close_holes
 from shapefilters.core.mesh.mesh import Mesh
-from shapefilters.core.mesh.repair import drop_debris, linked_groups, nearly_closed, repair, with_only
+from shapefilters.core.mesh.repair import drop_debris, nearly_closed, repair, with_only
 from shapefilters.core.mesh.sampling import sample_surface
+from shapefilters.core.mesh.topology import linked_groups
 from shapefilters.core.search import Tree
 from shapefilters.core.search.signed import signed_distances
 

@@ -84,21 +84,35 @@ def list_edges(faces: Faces, twins: Indices) -> Indices:
 
 
 @kernel
-def number_pieces(faces: Faces, pieces: Indices) -> None:
-    """Turn each vertex's own index into the number of its piece, counted by their first vertices."""
-    for face in range(len(faces)):
-        for corner in range(2):
-            a, b = faces[face, corner], faces[face, corner + 1]
-            while a != b:  # Rem's union-find: both ends climb to the lowest vertex of their piece.
-                if pieces[a] < pieces[b]:
+def _number_groups(links: Indices, groups: Indices) -> None:
+    for link in range(len(links)):
+        for k in range(links.shape[1] - 1):
+            a, b = links[link, k], links[link, k + 1]
+            while a != b:  # Rem's union-find: both ends climb to the lowest item of their group.
+                if groups[a] < groups[b]:
                     a, b = b, a
-                parent, pieces[a] = pieces[a], pieces[b]
-                a = b if parent in (a, pieces[b]) else parent
+                parent, groups[a] = groups[a], groups[b]
+                a = b if parent in (a, groups[b]) else parent
     count = 0
-    for vertex in range(len(pieces)):
-        is_first = pieces[vertex] == vertex
-        pieces[vertex] = count if is_first else pieces[pieces[vertex]]
+    for item in range(len(groups)):
+        is_first = groups[item] == item
+        groups[item] = count if is_first else groups[groups[item]]
         count += is_first
+
+
+def connected_groups(links: Indices, count: int) -> Indices:
+    """(count,) the group of each item, when those in each row of (m, k) `links` belong together.
+
+    Groups are numbered in the order of their first items.
+    """
+    groups = np.arange(count)
+    _number_groups(np.ascontiguousarray(links, np.int64), groups)
+    return groups
+
+
+def linked_groups(first: Indices, second: Indices, count: int) -> Indices:
+    """`connected_groups`, when each of (m,) `first` is linked to its `second`."""
+    return connected_groups(np.column_stack([first, second]), count)
 
 
 def rim_loops(faces: Faces, twins: Indices) -> list[Indices]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from shapefilters.core.arrays import Floats, Indices, Points
-from shapefilters.core.backends.backend import Array, Backend
+from shapefilters.core.backends.backend import Array, ChamferBackend
 from shapefilters.core.backends.stacks import Stack, joined
 from shapefilters.core.search import Tree
 
@@ -34,7 +34,7 @@ class Loss:
     """The paper's equation 7 for each target of a batch, as a function of the source's vertices."""
 
     def __init__(
-        self, start: Array, own: Terms, targets: Sequence[tuple[Points, Terms]], backend: Backend
+        self, start: Array, own: Terms, targets: Sequence[tuple[Points, Terms]], backend: ChamferBackend
     ) -> None:
         self.backend, cases, size = backend, len(targets), len(own.members)
         count = len(start) // cases

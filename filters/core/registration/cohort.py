@@ -21,7 +21,7 @@ from shapefilters.core.procrustes.generalised import superimpose
 from shapefilters.core.procrustes.pairwise import fit_rigid
 from shapefilters.core.registration.pairing import pair_up
 from shapefilters.core.registration.settings import PublishedSettings, Settings
-from shapefilters.core.registration.surface import Surface
+from shapefilters.core.registration.surface import PreparedMesh
 from shapefilters.core.registration.template import Template
 from shapefilters.core.transform import transform
 
@@ -42,7 +42,7 @@ class Outline:
     proportions: Floats  # The logarithms of its spreads and of the root of its area, in RMS radii.
 
     @classmethod
-    def of(cls, surface: Surface) -> "Outline":
+    def of(cls, surface: PreparedMesh) -> "Outline":
         mesh = surface.mesh
         offsets = (mesh.vertices - mesh.centroid) / mesh.radius
         squares = np.r_[np.linalg.eigvalsh((offsets.T * mesh.weights) @ offsets), mesh.area / mesh.radius**2]
@@ -63,7 +63,7 @@ def most_typical_first(outlines: Sequence[Outline]) -> list[int]:
     return sorted(range(len(outlines)), key=oddness)
 
 
-def ends_named_after(template: Surface, cases: Sequence[Surface]) -> NamedEnds | None:
+def ends_named_after(template: PreparedMesh, cases: Sequence[PreparedMesh]) -> NamedEnds | None:
     """The names that most cases give to the template's ends, when these are paired by their geometry."""
     votes = []
     for case in cases:
@@ -87,7 +87,7 @@ class MeanTemplate:
     device: str
 
 
-def _trusted_fit(template: Template, case: Callable[[], Surface]) -> Job[tuple[Points, bool] | None]:
+def _trusted_fit(template: Template, case: Callable[[], PreparedMesh]) -> Job[tuple[Points, bool] | None]:
     """The template's vertices on a case, and whether the fit is good enough to average."""
     with suppress(BadInput):
         target = case()
@@ -108,7 +108,7 @@ def _moved_ends(before: Mesh, after: Mesh, ends: NamedEnds | None) -> NamedEnds 
 
 
 def mean_template(
-    cases: Sequence[Callable[[], Surface]],
+    cases: Sequence[Callable[[], PreparedMesh]],
     settings: Settings | PublishedSettings,
     *,
     vertex_count: int,

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Matrix, normalised
-from shapefilters.core.backends.backend import Array, Backend, Sites
-from shapefilters.core.backends.stacks import Stack, stacked
+from shapefilters.core.backends.backend import Array, FlowBackend, Sites
+from shapefilters.core.backends.stacks import Stack
 from shapefilters.core.compute import cached
 from shapefilters.core.mesh.topology import Groups
 from shapefilters.core.registration.levels import Level, nominal_count
-from shapefilters.core.registration.rails import rim_members
+from shapefilters.core.registration.rim_constraint import rim_members
 from shapefilters.core.registration.settings import Stage
-from shapefilters.core.registration.surface import Surface
+from shapefilters.core.registration.surface import PreparedMesh
 from shapefilters.core.transform import transform
 
 TARGET_FROM = 1  # The coarsest level of a target. On level 0, the chance of its sampling shows in the result.
 
 
 def sites_of(
-    surface: Surface, depth: int, rims: list[int], matrix: Matrix, source: Surface, marked: bool
+    surface: PreparedMesh, depth: int, rims: list[int], matrix: Matrix, source: PreparedMesh, marked: bool
 ) -> Sites:
     """A level in the source's frame. A rim that is not paired borders a gap, and attracts nothing beyond."""
     level = surface.level(depth)
@@ -30,11 +30,11 @@ def sites_of(
     return Sites(points, normalised(normals), marks, leeway)
 
 
-class Tier:
+class StackedLevel:
     """The same level of each surface of a batch, as one. What is not used stays on the host."""
 
-    def __init__(self, levels: Sequence[Level], sites: Sequence[Sites], backend: Backend) -> None:
-        self.level, self._levels, self._sites = levels[0], levels, sites
+    def __init__(self, levels: Sequence[Level], sites: Sequence[Sites], backend: FlowBackend) -> None:
+        self.level, self.backend, self._levels, self._sites = levels[0], backend, levels, sites
         self.rows = Stack([len(level) for level in levels], backend)
         finest = Stack([len(level.owner) for level in levels], backend)
         self._origin = finest.indices([level.origin for level in levels])
@@ -42,13 +42,13 @@ class Tier:
 
     @cached
     def sites(self) -> Sites:
-        return stacked(self.rows.backend, self._sites)._replace(rows=self.rows)
+        return self.rows.stacked(self._sites)
 
     @cached
     def ring(self) -> Groups:
         return self.rows.rings([level.mesh.neighbours for level in self._levels])
 
-    def standing_for(self, other: "Tier") -> Array:
+    def standing_for(self, other: "StackedLevel") -> Array:
         """As `Level.standing_for`."""
         return self._owner[other._origin]
 
@@ -57,9 +57,15 @@ class Matcher:
     """The matches of one stage, both ways. They start from those of the stage before, or from a search."""
 
     def __init__(
-        self, source: Surface, stage: Stage, efforts: Floats, here: Tier, there: Tier, searched: Tier
+        self,
+        source: PreparedMesh,
+        stage: Stage,
+        efforts: Floats,
+        here: StackedLevel,
+        there: StackedLevel,
+        searched: StackedLevel,
     ) -> None:
-        self._backend = backend = here.rows.backend
+        self._backend = backend = here.backend
         self._here, self._there, self._searched = here, there, searched
         self._rings = here.ring, there.ring
         self._turn = stage.normals * source.mesh.radius
@@ -72,7 +78,7 @@ class Matcher:
         )
         self.forward, self.backward = there.rows.firsts(here.rows), here.rows.firsts(there.rows)
 
-    def _carry(self, here: Tier, there: Tier, forward: Array, backward: Array) -> None:
+    def _carry(self, here: StackedLevel, there: StackedLevel, forward: Array, backward: Array) -> None:
         self.forward[:] = self._there.standing_for(there)[forward[here.standing_for(self._here)]]
         self.backward[:] = self._here.standing_for(here)[backward[there.standing_for(self._there)]]
 

@@ -10,7 +10,7 @@ from shapefilters.core.arrays import Floats, Matrix, Points, dots, lengths
 from shapefilters.core.errors import DegenerateInput
 from shapefilters.core.icp.align import NEARLY_AS_GOOD
 from shapefilters.core.procrustes.pairwise import fit_rigid
-from shapefilters.core.registration.surface import Surface
+from shapefilters.core.registration.surface import PreparedMesh
 from shapefilters.core.transform import compose, scale_of, transform
 
 Pairs = list[tuple[int, int]]  # Indices into the source's rims, and into the target's.
@@ -29,7 +29,7 @@ _WIDE_OPEN = 0.2  # With openings of this share of its area, a surface has no su
 class Pairing:
     """The start of a registration."""
 
-    target: Surface  # Turned over, if it faced the other way.
+    target: PreparedMesh  # Turned over, if it faced the other way.
     matrix: Matrix  # The similarity that lays the source on the target.
     rims: Pairs
     doubt: str = ""
@@ -41,12 +41,12 @@ def rigid_part(similarity: Matrix, centre: Floats) -> Matrix:
     return compose(rotation, transform(similarity, centre) - rotation @ centre)
 
 
-def _centres(surface: Surface, rims: list[int]) -> Points:
+def _centres(surface: PreparedMesh, rims: list[int]) -> Points:
     """The centres of the rims, and the centroid, which weighs half as much as they do together."""
     return np.array([surface.rims[k].centre for k in rims] + [surface.mesh.centroid] * (len(rims) // 2 + 1))
 
 
-def _fit_ends(source: Surface, target: Surface, pairs: Pairs) -> tuple[Matrix, float] | None:
+def _fit_ends(source: PreparedMesh, target: PreparedMesh, pairs: Pairs) -> tuple[Matrix, float] | None:
     """The similarity between paired ends and its error in radii, unless they lie nearly on a line."""
     here, there = _centres(source, [a for a, _ in pairs]), _centres(target, [b for _, b in pairs])
     for points in (here, there):
@@ -63,9 +63,9 @@ def _fit_ends(source: Surface, target: Surface, pairs: Pairs) -> tuple[Matrix, f
     return matrix, float(np.sqrt(dots(misses, misses).mean())) / target.mesh.radius
 
 
-def _branching(surface: Surface) -> tuple[Floats, Floats]:
-    """What the ways between the ends say of their order, apart from each branch's length; and log sizes."""
-    between = surface.ways(surface.ends)[1]
+def _branching(surface: PreparedMesh) -> tuple[Floats, Floats]:
+    """What the ends' geodesic distances say of their order, apart from branch lengths; and log sizes."""
+    between = surface.geodesics(surface.ends)[1]
     count, totals = len(between), between.sum(axis=1)
     own = (totals - totals.sum() / 2 / (count - 1)) / (count - 2)
     order = (between - own - own[:, None]) * (1 - np.eye(count))
@@ -73,7 +73,7 @@ def _branching(surface: Surface) -> tuple[Floats, Floats]:
     return order / (np.linalg.norm(order) + 0.02 * between.mean()), sizes
 
 
-def _by_branching(source: Surface, target: Surface) -> Pairing | None:
+def _by_branching(source: PreparedMesh, target: PreparedMesh) -> Pairing | None:
     """The order of the target's ends that best repeats the source's branching, sizes and positions."""
     if not 3 <= len(source.ends) == len(target.ends) <= _MOST_ENDS:
         return None
@@ -98,7 +98,7 @@ def _by_branching(source: Surface, target: Surface) -> Pairing | None:
     return best
 
 
-def _by_nearness(source: Surface, target: Surface, matrix: Matrix) -> Pairs:
+def _by_nearness(source: PreparedMesh, target: PreparedMesh, matrix: Matrix) -> Pairs:
     """The ends that lie together once aligned, nearest first. None, unless most ends find a partner."""
     options = []
     for a in source.ends:
@@ -114,7 +114,7 @@ def _by_nearness(source: Surface, target: Surface, matrix: Matrix) -> Pairs:
     return sorted(pairs.items()) if 3 * len(pairs) >= 2 * max(len(source.ends), len(target.ends)) else []
 
 
-def _by_surfaces(source: Surface, target: Surface) -> tuple[Surface, Matrix]:
+def _by_surfaces(source: PreparedMesh, target: PreparedMesh) -> tuple[PreparedMesh, Matrix]:
     """The target on the side that fits, and the alignment by ICP. The present pose wins a tie."""
     sides = [target]
     if any(sum(rim.opening for rim in s.rims) > _WIDE_OPEN * s.mesh.area for s in (source, target)):
@@ -128,7 +128,7 @@ def _by_surfaces(source: Surface, target: Surface) -> tuple[Surface, Matrix]:
     return sides[side], fits[side].matrix
 
 
-def pair_up(source: Surface, target: Surface, *, align: bool = True) -> Pairing:
+def pair_up(source: PreparedMesh, target: PreparedMesh, *, align: bool = True) -> Pairing:
     """Pair the ends by their names, by their branching, or else by nearness, and align the surfaces."""
     shared = sorted(source.names.keys() & target.names.keys())
     pairs = sorted({source.names[name]: target.names[name] for name in shared}.items())

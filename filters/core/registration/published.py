@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from shapefilters.core.arrays import Floats, Indices, Points
-from shapefilters.core.backends.backend import Array, Backend, Operator
+from shapefilters.core.backends.backend import Array, ChamferBackend, Operator
 from shapefilters.core.backends.batches import Request
 from shapefilters.core.backends.stacks import histories, joined
 from shapefilters.core.compute import in_slices, thread_map
@@ -19,7 +19,7 @@ from shapefilters.core.registration.chamfer import Loss, Terms
 from shapefilters.core.registration.operators import smoothing_system
 from shapefilters.core.registration.pairing import Pairing
 from shapefilters.core.registration.settings import PublishedSettings, Scale
-from shapefilters.core.registration.surface import Surface
+from shapefilters.core.registration.surface import PreparedMesh
 from shapefilters.core.transform import compose
 
 _BLENDED = 128  # The Gaussian is cut off after so many vertices.
@@ -50,7 +50,7 @@ class _Resolution(NamedTuple):
     smooth: Operator
 
 
-class _Aim(NamedTuple):
+class _Target(NamedTuple):
     """All that a fit needs of one target."""
 
     rims: list[int]  # The source's that are paired.
@@ -60,7 +60,7 @@ class _Aim(NamedTuple):
 class Published:
     """Registers one source to any targets, from any threads. It keeps what they can share."""
 
-    def __init__(self, source: Surface, settings: PublishedSettings, backend: Backend) -> None:
+    def __init__(self, source: PreparedMesh, settings: PublishedSettings, backend: ChamferBackend) -> None:
         self.source, self.settings, self.backend = source, settings, backend
         self.unit = source.mesh.radius / np.sqrt(3)
         self.normalise = compose(np.eye(3) / self.unit, -source.mesh.centroid / self.unit)
@@ -87,15 +87,15 @@ class Published:
             points = mesh.transformed(into).vertices
             return points, Terms.of(points, [rims[b] for _, b in pairing.rims], self.settings.end_weight)
 
-        aim = _Aim([a for a, _ in pairing.rims], thread_map(target, self.resolutions))
-        return Request(self._answer, aim, tuple(aim.rims))
+        case = _Target([a for a, _ in pairing.rims], thread_map(target, self.resolutions))
+        return Request(self._answer, case, tuple(case.rims))
 
-    def _answer(self, aims: list[_Aim]) -> list[tuple[Points, Floats]]:
-        sizes = [len(self.source.mesh.vertices) + len(aim.targets[-1][0]) for aim in aims]
-        return self.backend.in_batches(self._fit, aims, sizes)
+    def _answer(self, batch: list[_Target]) -> list[tuple[Points, Floats]]:
+        sizes = [len(self.source.mesh.vertices) + len(case.targets[-1][0]) for case in batch]
+        return self.backend.in_batches(self._fit, batch, sizes)
 
-    def _fit(self, aims: Sequence[_Aim]) -> list[tuple[Points, Floats]]:
-        backend, cases = self.backend, len(aims)
+    def _fit(self, batch: Sequence[_Target]) -> list[tuple[Points, Floats]]:
+        backend, cases = self.backend, len(batch)
         moves = backend.array(np.zeros((cases * len(self.resolutions[0].rest), 3)))
         losses: list[Array] = []
         for k, ((scale, points, rims, smooth), carry) in enumerate(
@@ -103,8 +103,8 @@ class Published:
         ):
             rest = joined(backend, [points] * cases)
             start = rest + carry(moves)
-            own = Terms.of(points, [rims[a] for a in aims[0].rims], self.settings.end_weight)
-            loss = Loss(start, own, [aim.targets[k] for aim in aims], backend)
+            own = Terms.of(points, [rims[a] for a in batch[0].rims], self.settings.end_weight)
+            loss = Loss(start, own, [case.targets[k] for case in batch], backend)
             moves = self._descend(loss, start, smooth, scale, losses) - rest
         fitted = self.source.mesh.vertices + self.unit * backend.numpy(moves).reshape(cases, -1, 3)
         return list(zip(fitted, self.unit**2 * histories(backend, losses, cases), strict=True))

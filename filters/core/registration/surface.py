@@ -22,10 +22,10 @@ from shapefilters.core.search import Tree
 
 _LONGEST = 2.5  # The longest edge of a target, in typical edges of the source.
 _MOST_ENDS = 16  # A surface with more is a ragged scan, whose rims are all holes.
-_FAR = 20.0  # The way to an end on another piece, in RMS radii.
+_FAR = 20.0  # The distance to an end on another piece, in RMS radii.
 
 
-class Surface:
+class PreparedMesh:
     """A clean mesh with its rims and levels. Nothing in it depends on pose, unit or vertex order."""
 
     def __init__(self, mesh: Mesh, ends: NamedEnds | None = None) -> None:
@@ -41,7 +41,7 @@ class Surface:
             for name, centre in zip(ends.names, ends.centres, strict=True):
                 self.names[name] = int(lengths(centres - centre).argmin())
             self.ends = sorted({*self.ends, *self.names.values()})
-        self._ways: dict[int, Floats] = {}
+        self._geodesics: dict[int, Floats] = {}
         self._resampled: dict[float, tuple[Mesh, list[Indices]]] = {}
 
     @cached
@@ -51,7 +51,7 @@ class Surface:
             on_rim[rim.vertices] = k
         return pyramid(self.mesh, on_rim)
 
-    def ready(self) -> "Surface":
+    def ready(self) -> "PreparedMesh":
         """Itself, with its levels made now and in this thread."""
         self.level(0)
         return self
@@ -65,13 +65,13 @@ class Surface:
         """What ICP aligns."""
         return icp.Surface(self.level(1).mesh)
 
-    def flipped(self) -> "Surface":
-        return Surface(self.mesh.flipped(), self.named_ends)
+    def flipped(self) -> "PreparedMesh":
+        return PreparedMesh(self.mesh.flipped(), self.named_ends)
 
-    def refined(self, vertex_count: int) -> "Surface":
+    def refined(self, vertex_count: int) -> "PreparedMesh":
         """The same surface, with enough vertices to be matched to a source that has so many."""
         mesh = subdivided(self.mesh, _LONGEST * self.mesh.even_edge(vertex_count))
-        return self if mesh is self.mesh else Surface(mesh, self.named_ends)
+        return self if mesh is self.mesh else PreparedMesh(mesh, self.named_ends)
 
     def resampled(self, vertex_count: float) -> tuple[Mesh, list[Indices]]:
         """The surface remeshed, unless the count is infinite, and that mesh's vertices on each rim."""
@@ -85,17 +85,17 @@ class Surface:
             self._resampled[vertex_count] = mesh, rims
         return self._resampled[vertex_count]
 
-    def ways(self, rims: Sequence[int]) -> tuple[Floats, Floats]:
-        """The distances over the surface from k rims: (n, k) to level 1, and (k, k) to each other."""
+    def geodesics(self, rims: Sequence[int]) -> tuple[Floats, Floats]:
+        """Distances over the surface from k rims, in RMS radii: (n, k) to level 1, (k, k) to each other."""
         level = self.level(1)
         seeds = [level.owner[self.rims[k].vertices] for k in rims]
         for k, start in zip(rims, seeds, strict=True):
-            if k not in self._ways:
-                way = dijkstra(self._graph, indices=np.unique(start), min_only=True)
-                self._ways[k] = np.minimum(way / self.mesh.radius, _FAR)
-        ways = np.column_stack([self._ways[k] for k in rims])
-        between = np.array([ways[start].mean(axis=0) for start in seeds])
-        return ways, (between + between.T) / 2
+            if k not in self._geodesics:
+                distance = dijkstra(self._graph, indices=np.unique(start), min_only=True)
+                self._geodesics[k] = np.minimum(distance / self.mesh.radius, _FAR)
+        geodesics = np.column_stack([self._geodesics[k] for k in rims])
+        between = np.array([geodesics[start].mean(axis=0) for start in seeds])
+        return geodesics, (between + between.T) / 2
 
     @cached
     def _graph(self) -> sparse.csr_array:
@@ -104,16 +104,16 @@ class Surface:
     def marks(self, rims: Sequence[int], level: Level) -> Floats:
         """(n, k) how far out each vertex lies on the branch of each rim: 0 up to its foot, 1 at its end.
 
-        A vertex is on a branch by as much as it lengthens the way between any two of the other rims.
+        A vertex is on a branch by as much as it lengthens the path between any two of the other rims.
         """
-        ways, between = self.ways(rims)
-        ways = ways[self.level(1).standing_for(level)]
+        geodesics, between = self.geodesics(rims)
+        geodesics = geodesics[self.level(1).standing_for(level)]
         first, second = np.triu_indices(len(rims))
-        detours = np.maximum(ways[:, first] + ways[:, second] - between[first, second], 0) / 2
+        detours = np.maximum(geodesics[:, first] + geodesics[:, second] - between[first, second], 0) / 2
         depths = np.column_stack(
             [detours[:, (first != k) & (second != k)].min(axis=1) for k in range(len(rims))]
         )
-        return depths / (depths + ways + np.finfo(float).tiny)
+        return depths / (depths + geodesics + np.finfo(float).tiny)
 
 
 def own_order(mesh: Mesh) -> Indices:
@@ -121,7 +121,7 @@ def own_order(mesh: Mesh) -> Indices:
     return np.argsort(lengths(mesh.vertices - mesh.centroid))
 
 
-def prepare(mesh: Mesh, ends: NamedEnds | None = None) -> Surface:
+def prepare(mesh: Mesh, ends: NamedEnds | None = None) -> PreparedMesh:
     """Weld and orient any mesh, put its vertices in their `own_order`, and find its rims."""
     if not len(mesh.faces):
         raise DegenerateInput("Registration needs surfaces, not point clouds: reconstruct the surface first.")
@@ -132,6 +132,6 @@ def prepare(mesh: Mesh, ends: NamedEnds | None = None) -> Surface:
     order = own_order(mesh)
     faces = np.argsort(order)[mesh.faces]
     first = np.minimum(np.minimum(faces[:, 0], faces[:, 1]), faces[:, 2])
-    return Surface(
+    return PreparedMesh(
         repair(Mesh(mesh.vertices.take(order, axis=0), faces.take(np.argsort(first), axis=0))), ends
     )

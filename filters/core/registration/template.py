@@ -1,14 +1,13 @@
 """Laying one surface on others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Indices, Mask, Points, lengths
-from shapefilters.core.backends.batches import Batched, Job, alone, batch_map
+from shapefilters.core.arrays import Floats, Indices, Mask, Points
+from shapefilters.core.backends.batches import Fitter, Job, alone, batch_map
 from shapefilters.core.backends.devices import backend_for, chosen_device
 from shapefilters.core.compute import cached, in_background
 from shapefilters.core.errors import BadInput, DegenerateInput
@@ -18,18 +17,15 @@ from shapefilters.core.mesh.quality import folds
 from shapefilters.core.registration.flow import Flow
 from shapefilters.core.registration.pairing import Pairing, pair_up, rigid_part
 from shapefilters.core.registration.published import Published
+from shapefilters.core.registration.schedule import effort_for
 from shapefilters.core.registration.settings import PublishedSettings, Settings
-from shapefilters.core.registration.surface import Surface, own_order, prepare
+from shapefilters.core.registration.surface import PreparedMesh, own_order, prepare
 from shapefilters.core.registration.untangle import tangled_faces, untangled
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import scale_of, transform
 
-T = TypeVar("T")
-R = TypeVar("R")
 _DEFAULT = Settings()
 _OTHER_UNIT = 6.0  # Sizes that differ more are not an infant's and an adult's, but in different units.
-# The effort grows from none to full as the worst of the aligned ends misses by these many diameters.
-_NEAR, _FAR = 0.6, 1.2
 _TRAPPED = 40  # So many new folds mean that a part of the mesh is caught on the wrong side of a branch.
 _PATIENCE = 3
 
@@ -38,20 +34,14 @@ _PATIENCE = 3
 class Registration:
     """A source laid on a target, in the target's frame and unit."""
 
-    vertices: Points  # One for each of the source's, in their order.
+    vertices: Points  # (n, 3): one for each of the source's, in their order.
     surface: Mesh  # The same, welded and oriented.
-    loss: Floats  # Before each step, as a squared length.
+    loss: Floats  # (steps,) before each step, as a squared length.
     paired_ends: int
     doubt: str  # Why the ends may be paired wrongly, if they may.
 
 
-def _effort(source: Surface, pairing: Pairing) -> float:
-    pairs = [(source.rims[a], pairing.target.rims[b]) for a, b in pairing.rims]
-    misses = [np.pi * lengths(transform(pairing.matrix, a.centre) - b.centre) / b.length for a, b in pairs]
-    return float(np.interp(max(misses, default=_FAR), (_NEAR, _FAR), (0, 1)))
-
-
-class Template:
+class Template(Fitter):
     """A source, with all that its registrations share. Threads can use one together.
 
     `device` is "auto", "cpu" or a torch device. Auto goes by the number of `cases` that are to come.
@@ -68,6 +58,7 @@ class Template:
     ) -> None:
         device = chosen_device(device, settings.work(len(mesh.vertices)), cases)
         self.mesh, self.backend = mesh, backend_for(device)
+        super().__init__(self.backend, len(mesh.vertices))
         self.settings, self.surface = settings, prepare(mesh, ends)
         self._method = (
             Flow(self.surface, settings, self.backend)
@@ -80,7 +71,9 @@ class Template:
         rebuild = partial(Template, ends=self.surface.named_ends, device=self.backend.name)
         return rebuild, (self.mesh, self.settings)
 
-    def register(self, target: Mesh | Surface, *, align: bool = True, untangle: bool = True) -> Registration:
+    def register(
+        self, target: Mesh | PreparedMesh, *, align: bool = True, untangle: bool = True
+    ) -> Registration:
         """Lay the source on a target. Without `align`, it starts from where it is.
 
         With `untangle`, the default method then mends the last folds and crossings.
@@ -92,15 +85,11 @@ class Template:
         largest = max((len(target.vertices) for target in targets), default=0)
         return batch_map(self.batched(self.registering, largest), targets)
 
-    def batched(self, job: Callable[[T], Job[R]], vertex_count: int) -> Batched[T, R]:
-        """A function for `batch_map`, of a job that is `registering` a target with so many vertices."""
-        return Batched(job, self.backend.batch_size(len(self.mesh.vertices) + vertex_count))
-
     def registering(
-        self, target: Mesh | Surface, *, align: bool = True, untangle: bool = True
+        self, target: Mesh | PreparedMesh, *, align: bool = True, untangle: bool = True
     ) -> Job[Registration]:
         """`register` as a job, which can run side by side with others."""
-        source, target = self.surface, target if isinstance(target, Surface) else prepare(target)
+        source, target = self.surface, target if isinstance(target, PreparedMesh) else prepare(target)
         if isinstance(self._method, Published):
             if not 1 / _OTHER_UNIT < target.mesh.radius / source.mesh.radius < _OTHER_UNIT:
                 raise BadInput(
@@ -124,7 +113,7 @@ class Template:
     def _flow(self, flow: Flow, pairing: Pairing, untangle: bool) -> Job[tuple[Mesh, Floats]]:
         """The default fit. If it is tangled, the cleaner of it and a slower one at full effort."""
         attempts = []
-        for effort, patience in ((_effort(self.surface, pairing), 1), (1.0, _PATIENCE)):
+        for effort, patience in ((effort_for(self.surface, pairing), 1), (1.0, _PATIENCE)):
             points, loss = yield flow.request(pairing, effort, patience)
             fitted = self._placed(points, pairing)
             folded = len(folds(fitted)) - self._own_folds
@@ -156,10 +145,12 @@ class Template:
         return Tree(self.surface.mesh.vertices).nearest(self.mesh.vertices).index
 
 
-def ready_for(target: Surface, settings: Settings | PublishedSettings, vertex_count: int) -> Surface:
+def ready_for(
+    target: PreparedMesh, settings: Settings | PublishedSettings, vertex_count: int
+) -> PreparedMesh:
     """The target, with what a source of so many vertices will need of it made now and in this thread."""
     if len(target.ends) > 1:
-        target.ways(target.ends)
+        target.geodesics(target.ends)
     if isinstance(settings, PublishedSettings):
         for scale in settings.scales_for(vertex_count):
             target.resampled(scale.vertices)

@@ -6,8 +6,8 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats, Indices, Mask, Points, dots, lengths, normalised, sum_by
 from shapefilters.core.compute import kernel
-from shapefilters.core.mesh.repair import linked_groups
 from shapefilters.core.mesh.split import subdivided
+from shapefilters.core.mesh.topology import linked_groups
 from shapefilters.core.vessels.wall import Wall
 
 _COARSEST = 0.45  # The width of the first patches, in mean radii of the wall.

@@ -1,4 +1,4 @@
-"""The arithmetic of `kernels` and `patch_kernels` on tensors. `Backend` says what each function computes."""
+"""The arithmetic of `kernels` and `patch_kernels` on tensors. `backend` says what each function computes."""
 
 import torch
 from torch import Tensor

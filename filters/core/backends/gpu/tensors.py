@@ -1,4 +1,4 @@
-"""The torch back end. `Backend` documents its methods.
+"""The torch back end. `backend` documents its methods.
 
 All is in double precision, and added up in a fixed order, so it repeats the CPU's result and its own.
 """
@@ -14,7 +14,7 @@ from scipy import sparse
 from torch import Tensor
 
 from shapefilters.core.arrays import Faces, Points
-from shapefilters.core.backends.backend import Fabric, Operator, Patches, Sites
+from shapefilters.core.backends.backend import Operator, Patches, RestShape, Sites
 from shapefilters.core.backends.gpu import forces
 from shapefilters.core.backends.gpu.linear import for_each_case, inverse_product, sparse_product
 from shapefilters.core.backends.gpu.running import Runner
@@ -131,15 +131,15 @@ class Torch(Runner):
     def guides(self, normals: Tensor, wanted: Tensor, forward: Tensor) -> Tensor:
         return forces.guides(normals, wanted[forward])
 
-    def relaxer(self, fabric: Fabric) -> Callable[[Tensor, Tensor, Tensor, float], None]:
-        count = len(fabric.bias)
-        corners = _around(fabric.faces, count, 3)
-        around, average = self.operator(corners), self.operator(fabric.average)
-        faces, areas, bias = map(self.array, (fabric.faces, fabric.areas[:, None, None], fabric.bias))
-        per_area = self.array(1 / (corners @ np.repeat(fabric.areas, 3)[:, None] + TINY))
+    def relaxer(self, rest: RestShape) -> Callable[[Tensor, Tensor, Tensor, Tensor, float], None]:
+        count = len(rest.bias)
+        corners = _around(rest.faces, count, 3)
+        around = self.operator(corners)
+        faces, areas, bias = map(self.array, (rest.faces, rest.areas[:, None, None], rest.bias))
+        per_area = self.array(1 / (corners @ np.repeat(rest.areas, 3)[:, None] + TINY))
 
-        def relax(points: Tensor, guides: Tensor, rates: Tensor, firmness: float) -> None:
-            tension = (average(points) - points).view(-1, count, 3) - bias
+        def relax(points: Tensor, means: Tensor, guides: Tensor, rates: Tensor, firmness: float) -> None:
+            tension = (means - points).view(-1, count, 3) - bias
             guides = guides.view(-1, count, 3)
             pressures = forces.pressures(points.view(-1, count, 3)[:, faces], guides[:, faces], areas)
             pressed = around(pressures.flatten(0, 2)).view(len(guides), count, -1)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Indices
-from shapefilters.core.backends.backend import Array, Backend, Fabric
+from shapefilters.core.backends.backend import Array, FlowBackend
 from shapefilters.core.backends.stacks import Stack, joined
 from shapefilters.core.registration.levels import Level
+from shapefilters.core.registration.membrane import Membrane
 from shapefilters.core.registration.pairing import Pairing
-from shapefilters.core.registration.surface import Surface
+from shapefilters.core.registration.surface import PreparedMesh
 from shapefilters.core.transform import transform
 
 _SAMPLES = 1024  # Points at even steps that stand for a rim.
@@ -22,7 +23,7 @@ def rim_members(level: Level, rims: list[int]) -> Indices:
     return np.flatnonzero(np.isin(level.rim, rims))
 
 
-def _curves(surface: Surface, rims: list[int]) -> np.ndarray:
+def _curves(surface: PreparedMesh, rims: list[int]) -> np.ndarray:
     """(k, _SAMPLES, 3) points at even steps along some rims."""
     curves = np.empty((len(rims), _SAMPLES, 3))
     for curve, rim in zip(curves, (surface.rims[k] for k in rims), strict=True):
@@ -31,14 +32,14 @@ def _curves(surface: Surface, rims: list[int]) -> np.ndarray:
     return curves
 
 
-class Tracks(NamedTuple):
+class RimCurves(NamedTuple):
     """The paired rims of one target, in the source's frame."""
 
     table: Floats  # (k, _SAMPLES, 6) points and tangents
     turns: Floats  # (k,) the sample at which each of the source's rims fits best
 
     @classmethod
-    def of(cls, source: Surface, pairing: Pairing) -> "Tracks":
+    def of(cls, source: PreparedMesh, pairing: Pairing) -> "RimCurves":
         curves = _curves(pairing.target, [b for _, b in pairing.rims])
         curves = transform(np.linalg.inv(pairing.matrix), curves)
         tangents = (np.roll(curves, -_CHORD, axis=1) - np.roll(curves, _CHORD, axis=1)) / (2 * _CHORD)
@@ -47,26 +48,29 @@ class Tracks(NamedTuple):
         return cls(np.dstack([curves, tangents]), np.fft.irfft(spectra).argmax(axis=1).astype(float))
 
 
-class Rails:
+class RimConstraint:
     """A paired rim can only turn as a whole along the target's. All cases pair the same of the source's."""
 
-    def __init__(self, source: Surface, rims: list[int], tracks: Sequence[Tracks], backend: Backend) -> None:
+    def __init__(
+        self, source: PreparedMesh, rims: list[int], curves: Sequence[RimCurves], backend: FlowBackend
+    ) -> None:
         self._backend, self._rims = backend, rims
         self._along = np.zeros(len(source.mesh.vertices))
         for k in rims:
             self._along[source.rims[k].vertices] = source.rims[k].along * _SAMPLES
-        self._rows = Stack([len(rims)] * len(tracks), backend)
-        self._table, self._turns = (joined(backend, parts) for parts in zip(*tracks, strict=True))
+        self._rows = Stack([len(rims)] * len(curves), backend)
+        self._table, self._turns = (joined(backend, parts) for parts in zip(*curves, strict=True))
 
-    def take(self, level: Level, fabric: Fabric, rows: Stack) -> None:
+    def take(self, membrane: Membrane, rows: Stack) -> None:
         """Go on with a level's rim vertices. They are then the `members`, which belong at `places`."""
+        level, rest = membrane.level, membrane.rest
         backend, members, cases = self._backend, rim_members(level, self._rims), rows.cases
         self.members = rows.indices([members] * cases)
         self._which = self._rows.indices([np.searchsorted(self._rims, level.rim[members])] * cases)
         self._by_rim = backend.array((level.rim[members, None] == np.array(self._rims, int)).astype(float))
         self._start = joined(backend, [self._along[level.origin[members]]] * cases)
-        self._average = backend.operator(fabric.average[members])
-        self._bias = joined(backend, [fabric.bias[members]] * cases)
+        self._average = backend.operator(rest.average[members])
+        self._bias = joined(backend, [rest.bias[members]] * cases)
         self._state = self._read()
         self.places, self._tangents = self._state[:, :3], self._state[:, 3:]
 
@@ -80,9 +84,10 @@ class Rails:
         """Over the members of each rim."""
         return (values.sum(1).reshape(self._rows.cases, len(self._by_rim)) @ self._by_rim).ravel()
 
-    def follow(self, points: Array) -> None:
-        """Turn each rim toward where its members would lie among their neighbours."""
+    def constrain(self, points: Array, pull: Array) -> None:
+        """Turn each rim toward where its members would lie among their neighbours, and set their pull."""
         if self._rims:
             lead = self._sums(self._tangents * (self._average(points) - self._bias - self.places))
             self._turns += lead / (self._sums(self._tangents * self._tangents) + np.finfo(float).tiny)
             self._state[:] = self._read()
+        pull[self.members] = self.places - points[self.members]
