@@ -13,6 +13,7 @@ from shapefilters.io.models import Study, write_model
 from shapefilters.io.tables import write_table
 from shapefilters.pipelines.demos.gpsa import Crown
 from tests.cohorts import variations
+from tests.masks import write_ct_mask
 from tests.meshlab_plugin.scenes import InPython, crown_cohort, expanded_arch, raw_wall
 
 
@@ -23,6 +24,12 @@ def arches(folder, cases, vertices):
 
 def walls(folder, cases, vertices):
     return {f"wall{seed}": remesh(raw_wall(seed), vertices) for seed in range(cases)}
+
+
+def mask(folder, cases, vertices):
+    """An aorta as label 52 of `ct.nii.gz`, which has 512 × 512 × 230 voxels."""
+    write_ct_mask(folder / "ct.nii.gz")
+    return walls(folder, cases, vertices)
 
 
 def clipped(folder, cases, vertices):
@@ -51,6 +58,7 @@ def modelled(folder, cases, vertices):
 SETS = {
     "arches": (arches, 2, 50_000),
     "walls": (walls, 4, 20_000),
+    "mask": (mask, 1, 20_000),
     "clipped": (clipped, 3, 20_000),
     "crowns": (crown_cohort, 4, 10_000),
     "modelled": (modelled, 20, 10_000),
@@ -102,6 +110,7 @@ SCENES = {
     "generate_registered_cohort": Scene("clipped", values={"templatemesh": 0}),
     "generate_shape_association_maps": Scene("modelled", table="species.csv"),
     "generate_shape_model": Scene("modelled", all_pairs=True),
+    "generate_surface_from_segmentation": Scene("mask", 1, {"segmentation": "ct.nii.gz", "label": "52"}),
     "generate_variance_map": Scene("modelled"),
     "generate_vessel_centerline": Scene("walls", 1),
     "generate_working_copy": Scene("arches", 1, {"densevertices": 40_000}),

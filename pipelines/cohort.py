@@ -10,6 +10,7 @@ from typing import Any
 
 from shapefilters.document import Document
 from shapefilters.findings import Findings
+from shapefilters.io.meshes.label_images import parts_of
 from shapefilters.layers import Layer
 from shapefilters.pipelines import store
 from shapefilters.pipelines.folder import OutputFolder, files_under
@@ -41,7 +42,8 @@ class Case:
         beside = [
             p for path in source.files for p in sorted(path.parent.glob(f"{glob.escape(path.stem)}*.pp"))
         ]
-        key = store.key_from(source, hashes, [store.file_hash(path) for path in beside])
+        beside += [part for path in source.files for part in parts_of(path)]
+        key = store.key_from(source, hashes, [(path.name, store.file_hash(path)) for path in beside])
         return cls(source, hashes, key, Findings(failure=source.problem))
 
     @property

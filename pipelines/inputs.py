@@ -1,5 +1,6 @@
 """From files, folders and tables to the cases of a run."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from shapefilters.core.errors import BadInput
 from shapefilters.io.meshes import MESH_SUFFIXES, mesh_stem, mesh_suffix
+from shapefilters.io.meshes.label_images import has_aorta, masks_in
 from shapefilters.io.metadata import NAME_TITLES, read_metadata
 from shapefilters.io.tables import TABLE_SUFFIXES, Table, is_missing, key_of, read_table
 from shapefilters.io.text import file_name_for
@@ -34,14 +36,22 @@ class Inputs:
     notes: list[str] = field(default_factory=list)  # What the user should know, such as names with no case.
 
 
+def _cases_in(folder: Path) -> list[Path]:
+    """A folder's mesh files, and its patients' folders of masks. It may be one of those itself."""
+    if has_aorta(folder, with_branch=True):
+        return [folder]
+    inside = [path for path in sorted(folder.iterdir()) if path.name[0] != "."]
+    files = [path for path in inside if mesh_suffix(path) and not path.is_dir()]
+    folders = [path for path in inside if path.is_dir() and os.access(path, os.R_OK | os.X_OK)]
+    # Beside cases that are files, a folder of images is more likely to hold their scans.
+    return sorted(files + list(filter(has_aorta if files else masks_in, folders)))
+
+
 def _mesh_files(paths: Sequence[Path]) -> list[Path]:
     files = []
     for path in paths:
         if path.is_dir():
-            inside = [
-                p for p in sorted(path.iterdir()) if mesh_suffix(p) and p.name[0] != "." and not p.is_dir()
-            ]
-            if not inside:
+            if not (inside := _cases_in(path)):
                 raise BadInput(f"{path}: the folder holds no mesh file ({', '.join(MESH_SUFFIXES)}).")
             files += inside
         elif path.exists():

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from shapefilters.catalog.mesh.segmentation_filters import READERS
 from shapefilters.core.errors import BadInput, about
 from shapefilters.document import MeshId
 from shapefilters.parameters import suggestion
@@ -26,6 +27,9 @@ def load_pipeline(name: str) -> list[Step]:
 def with_settings(steps: Sequence[Step], settings: Sequence[str]) -> list[Step]:
     """The steps with each `NAME=VALUE` or `FILTER.NAME=VALUE` applied. A filter's own value wins."""
     steps = list(steps)
+    keys = {setting.partition("=")[0].strip().lower() for setting in settings}
+    if "label" in keys and not any("label" in step.parameter_names for step in steps):
+        steps.insert(0, Step(READERS[0]))
     for setting in sorted(settings, key=lambda setting: "." in setting.partition("=")[0]):
         with about(f"--set {setting}"):
             _apply(steps, setting)

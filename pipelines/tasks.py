@@ -3,15 +3,17 @@
 import shutil
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from shapefilters.catalog.mesh.layer_filters import save_layer
+from shapefilters.catalog.mesh.segmentation_filters import READERS, segmented, unread
 from shapefilters.core.errors import ShapeFiltersError
 from shapefilters.document import Document
 from shapefilters.findings import Findings
 from shapefilters.io.meshes import mesh_stem, read_mesh
+from shapefilters.io.meshes.label_images import is_segmentation
 from shapefilters.io.models import read_model
 from shapefilters.layers import Layer, LazyLayers
 from shapefilters.pipelines import store
@@ -77,10 +79,13 @@ def stored_outcome(task: Task) -> Outcome | None:
     return outcome if whole and not outcome.findings.failure else None
 
 
-def _read(source: Source, path: Path) -> Layer:
+def _read(source: Source, path: Path, steps: Sequence[Step]) -> Layer:
     """A mesh file's layer. A model file gives its mean shape, with the model as side data."""
     if source.stored:
         return replace(store.load(path), case=source.name, metadata=source.metadata)
+    if is_segmentation(path):
+        layer = replace(unread(path), case=source.name, metadata=source.metadata)
+        return layer if steps and steps[0].name in READERS else segmented(layer)[0]
     study = read_model(path) if path.suffix.lower() == ".h5" else None
     mesh = study.model.mesh() if study else read_mesh(path)
     layer = Layer(mesh_stem(path), mesh, path=path, case=source.name, metadata=source.metadata)
@@ -104,7 +109,9 @@ def run_task(task: Task) -> Outcome:
         if scene.layers:
             doc = Document(LazyLayers(scene.layers, lambda i: task.scene.layer(i, task.work)), scene.current)
         else:
-            doc = Document({i: _read(task.source, path) for i, path in enumerate(task.source.files)})
+            doc = Document(
+                {i: _read(task.source, path, task.steps) for i, path in enumerate(task.source.files)}
+            )
         doc.folder = task.files
         doc = apply_to_case(doc, task.steps, findings)
         scene = replace(scene, touched=(scene.touched | doc.changes.keys()) & set(doc.ids))

@@ -179,7 +179,7 @@ def test_a_label_image_keeps_its_spacing_and_orientation(tmp_path, name, handedn
         }
         nrrd.write(str(tmp_path / name), voxels, header)
     else:
-        nibabel.save(nibabel.Nifti1Image(voxels, to_world), tmp_path / name)
+        nibabel.save(nibabel.Nifti1Image(voxels, np.diag([-1, -1, 1, 1]) @ to_world), tmp_path / name)
     mesh = read_mesh(tmp_path / name)
     assert np.abs(cKDTree([centre]).query(mesh.vertices)[0] - 9).max() < 0.7
     assert volume(mesh) == pytest.approx(4 / 3 * np.pi * 9**3, rel=0.02)

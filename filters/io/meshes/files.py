@@ -9,7 +9,8 @@ import numpy as np
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.repair import weld
-from shapefilters.io.meshes.label_images import read_nifti, read_nrrd
+from shapefilters.io.meshes.image_formats import IMAGE_READERS
+from shapefilters.io.meshes.label_images import read_segmentation
 from shapefilters.io.meshes.obj import read_obj
 from shapefilters.io.meshes.off import read_off
 from shapefilters.io.meshes.ply import read_ply
@@ -25,17 +26,14 @@ _READERS: dict[str, Callable[[bytes], Polygons]] = {
     ".off": read_off,
     ".vtp": read_vtp,
     ".vtk": read_vtk,
-    ".nii": read_nifti,
-    ".nii.gz": read_nifti,
-    ".nrrd": read_nrrd,
 }
-MESH_SUFFIXES = tuple(_READERS)
+MESH_SUFFIXES = (*_READERS, *IMAGE_READERS)
 _ENDS_IN_AN_INDEX = re.compile(rb"\d\s+\d+\Z")  # With no line break after it, so it may have lost digits.
 
 
 def mesh_suffix(path: str | Path) -> str:
     """Which of MESH_SUFFIXES a file has, in any letter case; empty if none."""
-    return next((suffix for suffix in _READERS if Path(path).name.lower().endswith(suffix)), "")
+    return next((suffix for suffix in MESH_SUFFIXES if Path(path).name.lower().endswith(suffix)), "")
 
 
 def mesh_stem(path: str | Path) -> str:
@@ -56,6 +54,8 @@ def read_mesh(path: str | Path) -> Mesh:
     """The file's vertices, in their order, and its polygons as triangles. STL's loose corners are welded."""
     if not (suffix := mesh_suffix(path)):
         raise BadInput(f"{path}: this is not a mesh file. Use one of {', '.join(MESH_SUFFIXES)}.")
+    if suffix in IMAGE_READERS:
+        return read_segmentation(path).mesh
     data = read_bytes(path)
     try:
         with np.errstate(all="ignore"):  # Repair Surface drops the vertices that are not finite.

@@ -1,93 +1,261 @@
-"""Label images, as segmentation gives them: the surface around the labelled voxels."""
+"""Segmentations: one label image, or a patient's folder of masks. Their surface is in LPS and mm."""
 
-import bz2
-import gzip
-import io
-import math
-from typing import IO, Any
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shapefilters.core.arrays import Matrix
-from shapefilters.core.transform import compose, is_reflection, transform
+from shapefilters.core.arrays import Indices, Mask, Matrix
+from shapefilters.core.errors import BadInput
+from shapefilters.core.mesh import Mesh
+from shapefilters.core.transform import is_reflection, transform
 from shapefilters.io import limits
-from shapefilters.io.meshes.polygons import Polygons
+from shapefilters.io.meshes.image_formats import IMAGE_READERS, Image, data_file
 from shapefilters.io.meshes.vtk_arrays import isosurface
+from shapefilters.io.text import read_bytes
 
-_CUT_OFF = "it ends before its last voxel, so it was probably cut off"
-_UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
-_WIDEST_VOXEL = 8  # Bytes, of a double or of a label as text.
-_LEFT_HANDED = ("left-anterior-superior", "las")
+K = TypeVar("K")
+Key = tuple[int, int]  # A segment's layer and value.
+Patch = tuple[Indices, Mask]  # The z, y and x of its first voxel, and (y, x) voxels of that slice.
 
-
-def _voxel_count(shape: Any) -> int:
-    if len(shape) < 3 or math.prod(map(int, shape[3:])) != 1:
-        raise ValueError("it is not one 3D image. Export the structure alone, as a label map")
-    limits.require_at_most(count := math.prod(map(int, shape)), limits.VOXELS, "voxels")
-    return count
+# As TotalSegmentator names them.
+_ARCH_BRANCHES = ("brachiocephalic trunk", "common carotid artery left", "subclavian artery left")
+_MOST_LABELS = 1000  # An image with more values holds grey levels.
+_MOST_LISTED = 30
 
 
-def _require_length(stream: IO[bytes] | gzip.GzipFile, least: int, most: int) -> None:
-    """Unpack a stream without keeping it, before any memory is set aside. That also tests its checksum."""
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    mesh: Mesh  # The marching-cubes surface, facing outward, in mm.
+    oriented: bool  # Whether it is in the patient's LPS. Otherwise it has the array's axes.
+    labels: tuple[str, ...]  # The name, or else the number, of each structure that it surrounds.
+
+
+def image_suffix(path: Path) -> str:
+    """Which suffix of a label image a file has, in any letter case; empty if none."""
+    return next((suffix for suffix in IMAGE_READERS if path.name.lower().endswith(suffix)), "")
+
+
+def is_segmentation(path: Path) -> bool:
+    return path.is_dir() or bool(image_suffix(path))
+
+
+def masks_in(folder: Path) -> dict[Path, str]:
+    """The images of a patient's folder, with their names. Beside a .seg.nrrd, others are scans."""
+    folder = inner if (inner := folder / "segmentations").is_dir() else folder
+    images = [p for p in sorted(folder.iterdir()) if image_suffix(p) and p.name[0] != "." and not p.is_dir()]
+    images = [path for path in images if path.name.lower().endswith(".seg.nrrd")] or images
+    return {path: path.name[: -len(image_suffix(path))].removesuffix(".seg") for path in images}
+
+
+def has_aorta(folder: Path, *, with_branch: bool = False) -> bool:
+    """Whether a folder has a mask that is called aorta and, if asked, one of an arch branch."""
+    names = set(map(_plain, masks_in(folder).values()))
+    return "aorta" in names and not (with_branch and names.isdisjoint(_ARCH_BRANCHES))
+
+
+def parts_of(path: Path) -> list[Path]:
+    """The other files that a segmentation is read from: a folder's masks, and a header's voxels."""
+    if path.is_dir():
+        return [file for mask in masks_in(path) for file in (mask, *parts_of(mask))]
+    if image_suffix(path) in (".mhd", ".nhdr"):
+        with suppress(BadInput, ValueError):  # Reading it will say what is wrong.
+            return list(filter(None, [data_file(path, read_bytes(path))]))
+    return []
+
+
+def _plain(name: str) -> str:
+    return " ".join(re.split(r"[\W_]+", name.casefold())).strip()
+
+
+def _words(label: str) -> list[str]:
+    """The numbers and names in a list, as people type it."""
+    parts = [part.strip(" \"'") for part in re.split("[,;]", label.strip(" []()"))]
+    numbers = [re.fullmatch(r"[-\d\s.]+", part) for part in parts]
+    words = [word for part, n in zip(parts, numbers, strict=True) for word in (part.split() if n else [part])]
+    return [word.removesuffix(".0") for word in words if word]
+
+
+def _is_number(word: str) -> bool:
+    return word.removeprefix("-").isdecimal()
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return ", ".join(names[:_MOST_LISTED]) + more
+
+
+def _named(names: Mapping[K, str], words: Collection[str]) -> list[K]:
+    return [key for key, name in names.items() if _plain(name) in map(_plain, words)]
+
+
+def _aortic(names: Mapping[K, str]) -> list[K]:
+    """The aorta, or else its parts, such as a true and a false lumen; with the arch's branches."""
+    aorta = _named(names, ["aorta"]) or [
+        key for key, name in names.items() if "aorta" in _plain(name).split()
+    ]
+    return aorta and aorta + _named(names, _ARCH_BRANCHES)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        length = stream.seek(most + 1) if not isinstance(stream, io.BytesIO) else stream.seek(0, io.SEEK_END)
-    except EOFError:
-        length = 0
-    if not least <= length <= most:
-        raise ValueError(_CUT_OFF if length < least else "it holds more voxels than its header says")
+        with np.errstate(all="ignore"):
+            yield
+    except BadInput:
+        raise
+    except MemoryError:
+        raise BadInput(f"{path}: it does not fit in this computer's memory.") from None
+    except Exception as error:
+        cause = str(error).rstrip(".!") if isinstance(error, ValueError) else "its content is damaged"
+        raise BadInput(f"{path}: the file cannot be read as a label image: {cause}.") from error
 
 
-def read_nifti(data: bytes) -> Polygons:
-    import nibabel
-
-    stream = gzip.open(io.BytesIO(data)) if data.startswith(b"\x1f\x8b") else io.BytesIO(data)  # noqa: SIM115
-    is_second = nibabel.Nifti2Header.may_contain_header(stream.read(nibabel.Nifti2Header.sizeof_hdr))
-    image: Any = (nibabel.Nifti2Image if is_second else nibabel.Nifti1Image).from_stream(stream)
-    end = image.dataobj.offset + _voxel_count(image.shape) * image.get_data_dtype().itemsize
-    _require_length(stream, end, end + limits.MEGABYTE)
-    # With no orientation given, nibabel would mirror the image, which the standard does not.
-    placed = image.header["sform_code"] or image.header["qform_code"]
-    to_world = image.affine if placed else compose(np.diag(image.header.get_zooms()[:3]))
-    return _surface(np.asarray(image.dataobj), to_world)
+def _extent(voxels: NDArray) -> slice:
+    """Along the first axis, from the first voxel that is not 0 to the last."""
+    used = np.flatnonzero(voxels.reshape(len(voxels), -1).any(axis=1))
+    return slice(used[0], used[-1] + 1) if len(used) else slice(0, 0)
 
 
-def read_nrrd(data: bytes) -> Polygons:
-    import nrrd
+def _scan(image: Image, wanted: Collection[Key] | None) -> tuple[list[Patch], set[Key]]:
+    """The voxels of some segments, or of all; and the segments that the image has.
 
-    header = nrrd.read_header(file := io.BytesIO(data))
-    if {"data file", "datafile"} & header.keys():
-        raise ValueError("its voxels stand in another file; save it as one file")
-    count = _voxel_count(header["sizes"])
-    if header["dimension"] != 3 or not {"space directions", "spacings"} & header.keys():
-        raise ValueError("it is not one 3D image with a voxel size")
-    if int(header.get("line skip", header.get("lineskip", 0))) > len(data):
-        raise ValueError(_CUT_OFF)
-    unpack = _UNPACKERS.get(header["encoding"], lambda stream: stream)
-    _require_length(unpack(io.BytesIO(data[file.tell() :])), count, count * _WIDEST_VOXEL)
-    voxels = nrrd.read_data(header, file)
-    axes = header["space directions"].T if "space directions" in header else np.diag(header["spacings"])
-    to_world = compose(axes, header.get("space origin", 0.0))
-    if header.get("space", "").lower() in _LEFT_HANDED:  # As it stands, it would be a mirror image.
-        to_world[1] *= -1
-    return _surface(voxels, to_world)
+    Values are rounded, so that a network's probabilities give the voxels above one half.
+    """
+    patches: list[Patch] = []
+    found: set[Key] = set()
+    slope, intercept = image.scaling
+    for z, stored in enumerate(image.slices()):
+        stored = stored if image.scaling == (1, 0) else stored * slope + intercept
+        rows = _extent(stored)
+        if not rows.stop or len(found) > _MOST_LABELS:
+            continue
+        columns = _extent(stored[rows].any(axis=0))
+        values = stored[rows, columns]
+        values = np.nan_to_num(np.rint(values), posinf=0, neginf=0) if values.dtype.kind == "f" else values
+        chosen = np.zeros(values.shape[:2], bool)
+        for layer, plane in enumerate(np.moveaxis(values, 2, 0)):
+            runs = np.r_[plane[:, 0], plane[:, 1:][plane[:, 1:] != plane[:, :-1]]]  # Few are left to sort.
+            present = {(layer, int(value)) for value in np.unique(runs) if value}
+            found |= present
+            chosen |= (
+                plane != 0
+                if wanted is None
+                else np.isin(plane, [key[1] for key in present.intersection(wanted)], kind="sort")
+            )
+        if (inner := _extent(chosen)).stop:
+            across = _extent(chosen[inner].T)
+            corner = np.array([z, rows.start + inner.start, columns.start + across.start])
+            patches.append((corner, chosen[inner, across].copy()))
+    return patches, found
 
 
-def _surface(voxels: NDArray, to_world: Matrix) -> Polygons:
-    """The marching-cubes surface, facing outward, in the image's own world coordinates."""
-    if not (np.isfinite(to_world).all() and np.linalg.det(to_world)):
-        raise ValueError("its voxels have no size")
-    voxels = voxels.reshape(voxels.shape[:3])
-    labelled = voxels != 0
-    labels = np.unique(voxels[labelled])
-    if len(labels) != 1:
-        raise ValueError(f"it has {len(labels)} values besides 0, and a mask of one structure has one")
-    occupied = [np.flatnonzero(labelled.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-    box = np.pad(labelled[tuple(slice(along[0], along[-1] + 1) for along in occupied)], 1)
-    sides = sum(np.count_nonzero(np.diff(box, axis=axis)) for axis in range(3))
-    limits.require_at_most(2 * int(sides), limits.FACES, "faces")
+def _segments(image: Image, words: Sequence[str]) -> list[Key]:
+    """The segments that some numbers and names stand for."""
+    numbers = [int(word) for word in words if _is_number(word) and not _named(image.names, [word])]
+    for number in numbers:
+        if len(sharing := [name for key, name in image.names.items() if key[1] == number]) > 1:
+            raise ValueError(f"{_listed(sharing)} all have the number {number}. Give 'label' as names")
+    every = [(layer, number) for number in numbers for layer in range(image.layers)]
+    return every + _named(image.names, words)
 
-    surface = isosurface(box.astype(np.uint8), 0.5)
-    vertices = transform(to_world, surface.vertices + [along[0] - 1 for along in occupied])
+
+def _read_image(path: Path, label: str, usual: str) -> tuple[Image, list[Patch], list[str]]:
+    with _reading(path):
+        image, words = IMAGE_READERS[image_suffix(path)](path), _words(label)
+        wanted = _segments(image, words) if words else None
+        if not words and len(image.names) > 1:
+            wanted = _segments(image, _words(usual)) or _aortic(image.names) or None
+        patches, found = _scan(image, wanted)
+    if not found:
+        return image, [], []
+    if len(found) > _MOST_LABELS:
+        raise BadInput(
+            f"{path}: it has over {_MOST_LABELS:,} values, so it is a scan. Give its segmentation."
+        )
+    known = _listed(
+        [f"{key[1]} ({image.names[key]})" if key in image.names else str(key[1]) for key in sorted(found)]
+    )
+    if wanted is None and len(found) > 1:
+        if usual:
+            return _read_image(path, usual, "")
+        raise BadInput(
+            f"{path}: it has {len(found)} values besides 0: {known}. Choose one or several, as in "
+            f"--set label={max(found)[1]}."
+        )
+    if not (patches or words) and len(found) == 1:
+        return _read_image(path, str(min(found)[1]), "")
+    unknown = [
+        word for word in words if image.names and not (_is_number(word) or _named(image.names, [word]))
+    ]
+    if unknown or not patches:
+        raise BadInput(
+            f"{path}: it has no label '{', '.join(unknown or words) or usual or 'aorta'}', but only {known}."
+        )
+    taken = sorted(found.intersection(found if wanted is None else wanted))
+    return image, patches, [image.names.get(key, str(key[1])) for key in taken]
+
+
+def _read_folder(folder: Path, label: str, usual: str) -> tuple[Image, list[Patch], list[str]]:
+    if not (masks := masks_in(folder)):
+        raise BadInput(f"{folder}: the folder holds no label image ({', '.join(IMAGE_READERS)}).")
+    names = [word for word in _words(label) if not _is_number(word) or _named(masks, [word])]
+    if len(masks) == 1 and not _named(masks, names):
+        return _read_image(next(iter(masks)), label, usual)
+    chosen = _named(masks, names) if label.strip() else _named(masks, _words(usual)) or _aortic(masks)
+    if (unknown := [name for name in names if not _named(masks, [name])]) or not chosen:
+        raise BadInput(
+            f"{folder}: it has no mask called '{', '.join(unknown) or label or 'aorta'}', but only "
+            f"{_listed(list(masks.values()))}. Set 'label' to some of these names. If each is a case of its "
+            "own, give this folder as an input."
+        )
+    parts = []
+    for path in chosen:
+        with _reading(path):
+            image = IMAGE_READERS[image_suffix(path)](path)
+            patches, found = _scan(image, None)
+        if len(found) > _MOST_LABELS:
+            raise BadInput(f"{path}: it has over {_MOST_LABELS:,} values, so it is a scan, and no mask.")
+        parts.append((image, patches))
+        if not np.allclose(image.to_world, parts[0][0].to_world, atol=1e-3):
+            raise BadInput(
+                f"{path}: its voxels lie elsewhere than those of {chosen[0].name}. Export both on one grid."
+            )
+    labels = [masks[path] for path, (_, patches) in zip(chosen, parts, strict=True) if patches]
+    return image, [patch for _, patches in parts for patch in patches], labels
+
+
+def _surface(patches: Sequence[Patch], to_world: Matrix) -> Mesh:
+    corners = np.array([corner for corner, _ in patches])
+    low, ends = corners.min(axis=0) - 1, corners + [(1, *voxels.shape) for _, voxels in patches]
+    box = np.zeros(ends.max(axis=0) + 1 - low, np.uint8)
+    sides = 0
+    for (z, y, x), (_, voxels) in zip(corners - low, patches, strict=True):
+        box[z, y : y + voxels.shape[0], x : x + voxels.shape[1]] |= voxels
+        sides += 6 * np.count_nonzero(voxels)
+    if 2 * sides > limits.FACES:
+        sides = sum(np.count_nonzero(np.diff(box, axis=axis)) for axis in range(3))
+        limits.require_at_most(2 * int(sides), limits.FACES, "faces")
+    surface = isosurface(box.T, 0.5)
     faces = surface.faces[:, ::-1] if is_reflection(to_world) else surface.faces
-    return Polygons(vertices, np.full(len(faces), 3), faces.ravel())
+    return Mesh(transform(to_world, surface.vertices + low[::-1]), faces)
+
+
+def read_segmentation(path: str | Path, label: str = "", *, usual: str = "") -> Segmentation:
+    """The surface around the structures that `label` lists, by number or name, in an image or a folder.
+
+    Without it, a mask gives its one structure. Of several, the `usual` ones are taken, or else the aorta.
+    """
+    path = Path(path)
+    if not is_segmentation(path):
+        raise BadInput(f"{path}: this is not a label image. Use one of {', '.join(IMAGE_READERS)}.")
+    image, patches, labels = (_read_folder if path.is_dir() else _read_image)(path, label, usual)
+    if not patches:
+        raise BadInput(f"{path}: the mask is empty.")
+    with _reading(path):
+        return Segmentation(_surface(patches, image.to_world), image.oriented, tuple(labels))
