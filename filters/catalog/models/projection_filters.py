@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from shapefilters.catalog.mesh.segmentation_filters import READERS, segmented
 from shapefilters.catalog.models.corresponded import painted, study_in
 from shapefilters.core.arrays import Matrix, lengths
 from shapefilters.core.errors import BadInput
@@ -68,7 +69,12 @@ def _corresponded(study: Study, layer: Layer, findings: Findings, **overrides: s
 
 @register("Project on Shape Model")
 def generate_projection_on_model(
-    doc: Document, *, model: InputFile = InputFile(""), unit: Unit = "auto", device: str = "auto"
+    doc: Document,
+    *,
+    model: InputFile = InputFile(""),
+    unit: Unit = "auto",
+    device: str = "auto",
+    label: str = "",
 ) -> Result:
     """Describe a new raw case by a model: its scores, what the model misses, and how unusual it is.
 
@@ -79,13 +85,19 @@ def generate_projection_on_model(
         model: The model file. Empty for the model last built or loaded.
         unit: The unit of the mesh, if the model is in millimetres.
         device: `cpu`, a torch device such as `cuda`, or `auto` for a GPU where that is faster.
+        label: The structures to take, if the case is a label image. Empty for those of the model's cases.
 
     Returns:
         `mesh_id`; `scores` and, as `pc1`, `pc2`, …, the first ten; `reconstruction_error`, the RMS
         distance between corresponding vertices; `mahalanobis`, its distance from the mean in standard
         deviations; and `p_value`, the chance that a case like the model's own lies as far.
     """
-    study, layer, findings = study_in(doc, model), doc.current, Findings()
+    study = study_in(doc, model)
+    usual = next((step["values"].get("label", "") for step in study.steps if step["filter"] in READERS), "")
+    layer, labels = segmented(doc.current, label, usual=usual)
+    if labels:
+        doc.current = layer
+    findings = Findings(labels)
     fitted = _corresponded(study, layer, findings, unit=unit, device=device)
     observed = fitted.scalars["observed"] > 0.5 if "observed" in fitted.scalars else None
     matrix = fit_to_mean(fitted.world.vertices, study.model.mean, observed=observed, scaling=study.scaled)
