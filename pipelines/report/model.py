@@ -5,16 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from shapefilters.catalog.statistics.variables import Variable, grouping
 from shapefilters.core.arrays import Indices, normalised
 from shapefilters.core.colors import NO_VALUE
-from shapefilters.core.errors import BadInput
 from shapefilters.io.models import Study
-from shapefilters.io.tables import as_numbers
 from shapefilters.pipelines.cohort import Cohort
 from shapefilters.pipelines.report.parts import (
     Chart,
-    Grid,
     Section,
     Series,
     View,
@@ -24,11 +20,11 @@ from shapefilters.pipelines.report.parts import (
     thinned,
 )
 from shapefilters.pipelines.report.pictures import upright
+from shapefilters.pipelines.report.statistics import colouring_groups, statistics_sections
 
 _VIEW_VERTICES = 40_000
 _SLIDERS = 10
 _MOST_MAPS = 16
-_MOST_GROUPS = 10
 
 
 def _maps(cohort: Cohort, study: Study, kept: Indices) -> Iterator[dict[str, Any]]:
@@ -73,27 +69,9 @@ def _view(cohort: Cohort, study: Study) -> View:
     return View("model", caption, [shape], scenes + list(_maps(cohort, study, kept))[:_MOST_MAPS])
 
 
-def _groups(cohort: Cohort, names: tuple[str, ...]) -> Variable:
-    """The column to colour by: one that was tested as groups, or called so, or else any that holds a few."""
-    rows = {case.source.name: case.source.metadata for case in cohort.cases}
-    columns = {
-        key: [rows.get(name, {}).get(key, "") for name in names] for row in rows.values() for key in row
-    }
-    tests = [test["variable"] for test in cohort.results.get("tests", ()) if test["test"] == "groups"]
-    tested = [key for key in columns if key in tests or f"table_{key}" in tests]
-    for key in sorted(columns, key=lambda key: (key not in tested, "group" not in key)):
-        try:
-            named = key in tested or "group" in key or as_numbers(columns[key]) is None
-        except BadInput:
-            continue
-        if named and 1 < len((groups := grouping(key, columns[key])).levels) <= _MOST_GROUPS:
-            return groups
-    return grouping("", ["cases"] * len(names))
-
-
 def _score_plot(cohort: Cohort, study: Study) -> Chart:
     scores = np.pad(study.model.scores, ((0, 0), (0, 1)))[:, :2]
-    groups, names = _groups(cohort, study.names), np.array(study.names)
+    groups, names = colouring_groups(cohort, study.names), np.array(study.names)
     places = np.nan_to_num(groups.values, nan=len(groups.levels))
     series = [
         Series(level, scores[places == i, 0], scores[places == i, 1], names[places == i].tolist())
@@ -141,9 +119,4 @@ def model_sections(cohort: Cohort) -> Iterator[Section]:
     )
     charts = [_score_plot(cohort, study), *_quality(cohort.results, study)]
     yield Section("Shape model", text, _view(cohort, study), charts)
-    if tests := cohort.results.get("tests"):
-        caption = (
-            "p is from permutations. p_holm is adjusted for the other variables or, for a pair of groups, "
-            "for the other pairs. significant_share is that of the vertices significant at 5%, family-wise."
-        )
-        yield Section("Groups and covariates", grids=[Grid("Tests", caption, tests)])
+    yield from statistics_sections(cohort)
