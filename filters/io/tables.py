@@ -1,8 +1,9 @@
-"""Tables as spreadsheets save them: CSV with any usual separator, or xlsx."""
+"""Tables as spreadsheets save them, in CSV with any usual separator or in xlsx, or as a pandas DataFrame."""
 
 import csv
 import io
 import math
+import os
 import re
 import unicodedata
 import warnings
@@ -12,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -21,12 +22,21 @@ from shapefilters.core.errors import BadInput
 from shapefilters.io import limits
 from shapefilters.io.text import read_bytes, read_text, replacing
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+TableSource: TypeAlias = "str | Path | DataFrame"
+
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 _SEPARATORS = "\t;|,"  # A comma loses a tie, since it may be the decimal mark.
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?", "."}
+_MISSING = re.compile(
+    r"[-–—−?. ]*|[#<]?n[./ ]*a[.>]?|n[./] ?[dk]\.?|nan|nat|null|none|missing|unk(nown)?\.?"
+    r"|undetermined|indet\.?|not (known|available|applicable|recorded)"
+)
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _MAYBE_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'’ ])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -63,15 +73,37 @@ def _csv_rows(path: str | Path) -> list[list[str]]:
     return rows
 
 
+def _typed_cell(value: Any) -> str:
+    """A cell that has a type, as the text that a user would type for it."""
+    whole = isinstance(value, float | np.floating) and value.is_integer()
+    return "" if value is None else str(int(value) if whole else value).removesuffix(" 00:00:00")
+
+
+def _fill_merged(rows: list[list[str]], sheet: Any) -> None:
+    """Give each row of a merged cell its value. openpyxl lists merges only if it loads the whole book."""
+    from openpyxl.utils import range_boundaries
+
+    with sheet._get_source() as source:
+        merged = [range_boundaries(found.decode()) for found in _MERGED.findall(source.read())]
+    filled = dict[int, int]()  # The last row done in each column: a damaged book's merges may overlap.
+    for column, top, _, bottom in sorted(merged):
+        if filled.get(column, 0) < top <= len(rows) and column <= len(rows[0]):
+            filled[column] = bottom
+            for row in rows[top:bottom]:
+                row[column - 1] = rows[top - 1][column - 1]
+
+
 def _sheet_rows(path: str | Path, sheet: Any) -> list[list[str]]:
     """The rows, all of one length. The size that a sheet claims is not trusted."""
     sheet.reset_dimensions()
     rows, width = [], 0
     for row in sheet.values:
-        rows.append(["" if cell is None else str(cell).removesuffix(" 00:00:00") for cell in row])
+        rows.append(list(map(_typed_cell, row)))
         width = max(width, len(row))
         _require_size(path, len(rows), len(rows) * width)
-    return [row + [""] * (width - len(row)) for row in rows]
+    rows = [row + [""] * (width - len(row)) for row in rows]
+    _fill_merged(rows, sheet)
+    return rows
 
 
 def _xlsx_sheets(path: str | Path) -> Iterator[list[list[str]]]:
@@ -93,9 +125,38 @@ def _xlsx_sheets(path: str | Path) -> Iterator[list[list[str]]]:
         raise BadInput(f"{path}: this workbook is damaged ({' '.join(str(error).split())[:200]}).") from None
 
 
-def read_sheets(path: str | Path) -> Iterator[list[list[str]]]:
-    """A workbook's sheets, or a text file as one. Each has every row as trimmed text, empty ones too."""
-    for rows in _xlsx_sheets(path) if Path(path).suffix.lower() == ".xlsx" else [_csv_rows(path)]:
+def _frame_rows(frame: "DataFrame") -> list[list[str]]:
+    """A DataFrame's titles and rows. An index that does more than count the rows is a column too."""
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        raise BadInput(f"A table must be a file or a pandas DataFrame, not {type(frame).__name__}.")
+    titles = [key_of(str(title)) for title in frame.columns]
+    if frame.index.name is None and not pd.api.types.is_numeric_dtype(frame.index) and "name" not in titles:
+        frame = frame.rename_axis("name") if frame.index.nlevels == 1 else frame
+    named = [name for name in frame.index.names if name is not None and key_of(str(name)) not in titles]
+    frame = frame.reset_index(named) if named else frame
+    cells = frame.astype(object).where(frame.notna(), None).to_numpy()
+    return [list(map(_typed_cell, row)) for row in [frame.columns, *cells]]
+
+
+def path_of(source: TableSource) -> Path | None:
+    """A table's file. A DataFrame has none."""
+    return Path(source) if isinstance(source, str | os.PathLike) else None
+
+
+def name_of(source: TableSource) -> str:
+    """What a message calls a table."""
+    return str(path_of(source) or "The DataFrame")
+
+
+def read_sheets(source: TableSource) -> Iterator[list[list[str]]]:
+    """A workbook's sheets, or any other table as one. Each has every row as trimmed text, empty ones too."""
+    if (path := path_of(source)) is None:
+        sheets: Iterable[list[list[str]]] = [_frame_rows(source)]
+    else:
+        sheets = _xlsx_sheets(path) if path.suffix.lower() == ".xlsx" else [_csv_rows(path)]
+    for rows in sheets:
         yield [[cell.strip() for cell in row] for row in rows]
 
 
@@ -103,47 +164,55 @@ def read_sheets(path: str | Path) -> Iterator[list[list[str]]]:
 class Table:
     """The rows under a header. Columns are known by the `key_of` their titles."""
 
-    path: Path
+    path: Path | None  # None for a DataFrame.
     titles: dict[str, str]
     rows: dict[int, dict[str, str]]  # By the row's number in the file.
 
+    @property
+    def name(self) -> str:
+        """What a message calls it."""
+        return str(self.path or name_of(None))
 
-def read_table(path: str | Path, required: Sequence[Sequence[str]]) -> Table:
+
+def read_table(source: TableSource, required: Sequence[Sequence[str]]) -> Table:
     """The table under the first row, on any sheet, that has every required column.
 
     Each required column lists the titles that it may have, and is known by the first of them.
     """
-    for rows in read_sheets(path):
+    for rows in read_sheets(source):
         for number, header in enumerate(rows, 1):
             keys = [key_of(title) for title in header]
             found = {next((title for title in titles if title in keys), ""): titles[0] for titles in required}
             if "" not in found:
-                keys = [found.get(key, key) for key in keys]
-                return _table(Path(path), keys, header, rows[number:], number + 1)
+                return table_under(source, [found.get(key, key) for key in keys], header, rows, number)
     wanted = ", ".join(f"'{titles[0]}'" for titles in required)
-    raise BadInput(f"{path}: no row has the column titles {wanted}.")
+    raise BadInput(f"{name_of(source)}: no row has the column titles {wanted}.")
 
 
-def _table(path: Path, keys: list[str], header: list[str], body: list[list[str]], first: int) -> Table:
+def table_under(
+    source: TableSource, keys: list[str], header: list[str], sheet: list[list[str]], header_row: int
+) -> Table:
+    """The rows of a sheet below its header, whose number counts from 1. A column with no key is dropped."""
     for key, count in Counter(filter(None, keys)).items():
         if count > 1:
-            raise BadInput(f"{path}: {count} columns have the title '{key}'. Rename all but one.")
+            raise BadInput(f"{name_of(source)}: {count} columns have the title '{key}'. Rename all but one.")
     rows = {}
-    for number, cells in enumerate(body, first):
+    for number, cells in enumerate(sheet[header_row:], header_row + 1):
         if any(cells[len(keys) :]):
             raise BadInput(
-                f"{path}, row {number}: there are more cells than titles. "
+                f"{name_of(source)}, row {number}: there are more cells than titles. "
                 "Put quotes around a cell that holds the separator."
             )
-        if any(cells) and cells != header:
+        if any(cells) and cells != sheet[header_row - 1]:
             rows[number] = {
                 key: cell for key, cell in zip(keys, cells + [""] * len(keys), strict=False) if key
             }
-    return Table(path, {key: title for key, title in zip(keys, header, strict=True) if key}, rows)
+    return Table(path_of(source), {key: title for key, title in zip(keys, header, strict=True) if key}, rows)
 
 
 def is_missing(cell: str) -> bool:
-    return key_of(cell) in _MISSING
+    """Whether a cell is one of the usual ways to write that there is no value."""
+    return bool(_MISSING.fullmatch(key_of(cell)))
 
 
 def plain_number(cell: str) -> str:

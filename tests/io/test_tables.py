@@ -2,6 +2,7 @@ import csv
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 from shapefilters.core.errors import BadInput
@@ -94,3 +95,63 @@ def test_rows_find_their_cases_and_strangers_are_listed(tmp_path):
     found = read_metadata(tmp_path / "t.csv", ["a1", "007", "é", "lonely"])
     assert found.rows == {"a1": 2, "007": 3, "é": 4}
     assert "match no case: ghost" in found.notes[0] and "no row in t.csv: lonely" in found.notes[1]
+
+
+def matched(tmp_path, text, cases=("1", "2", "3")):
+    (tmp_path / "t.csv").write_text(text)
+    found = read_metadata(tmp_path / "t.csv", cases)
+    return [found.table.rows[found.rows[case]]["sex"] for case in cases]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "subject,file,sex\n1,2.ply,b\n2,3.ply,c\n3,1.ply,a\n",
+        "subject,file,sex\n1,2,b\n2,3,c\n3,1,a\n",
+        "name,scan,sex\n1,2.STL,b\n2,3.STL,c\n3,1.STL,a\n",
+        "My study\n\nsex,Inventar,site\nz,9,1\na,1,1\nb,2.0,1\nc,003,2\n",
+        ",sex\n1,a\n2,b\n3,c\n",
+        "rank,name,sex\n1,2,b\n2,3,c\n3,1,a\n",
+        "name,knee,sex\nAnn,1,a\nBo,2,b\nBo,3,c\n",
+    ],
+)
+def test_the_column_that_fits_the_files_decides_the_row(tmp_path, text):
+    assert matched(tmp_path, text) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("subject,scan,sex\n1,2,b\n2,3,c\n3,1,a\n", "'subject' and 'scan' both fit"),
+        ("left,right,sex\n1.ply,2.ply,b\n2.ply,3.ply,c\n3.ply,1.ply,a\n", "'left' and 'right' both fit"),
+        ("id,file,sex\n1,1.ply,a\n2,2.ply,b\n3,2.ply,c\n", "rows 3 and 4 are both about '2'"),
+        ("1,a\n2,b\n3,c\n", "no titles"),
+    ],
+)
+def test_rows_that_could_go_to_other_cases_are_refused(tmp_path, text, cause):
+    with pytest.raises(BadInput, match=cause):
+        matched(tmp_path, text)
+
+
+def test_merged_cells_fill_down(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Study"], ["name", "group"], ["a", "x"], ["b"], ["c"], ["d", "y"], ["e"]]:
+        book.active.append(row)
+    for cells in ("A1:B1", "B3:B4", "B6:B7"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "t.xlsx")
+    rows = read_metadata(tmp_path / "t.xlsx", list("abcde")).table.rows.values()
+    assert [row["group"] for row in rows] == ["x", "x", "", "y", "y"]
+
+
+@pytest.mark.parametrize("index", ["column", "named", "unnamed", "both"])
+def test_a_dataframe_reads_as_its_file_would(index):
+    frame = pd.DataFrame(
+        {"scan": ["a", "b"], "Site": [1, None], "age": [0.125, 7], "on": pd.to_datetime(["2020-03-04", None])}
+    )
+    frame = frame if index == "column" else frame.set_index("scan", drop=index != "both")
+    found = read_metadata(frame.rename_axis(None) if index == "unnamed" else frame, ["b", "a"])
+    assert [found.table.rows[found.rows[case]] for case in "ab"] == [
+        {"name": "a", "site": "1", "age": "0.125", "on": "2020-03-04"},
+        {"name": "b", "site": "", "age": "7", "on": ""},
+    ]
