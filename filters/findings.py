@@ -17,6 +17,10 @@ class Findings:
         doubts = list(dict.fromkeys(self.doubts + later.doubts))
         return Findings(self.figures | later.figures, doubts, self.failure or later.failure)
 
+    def add(self, later: "Findings") -> None:
+        """Take in those of a later filter."""
+        vars(self).update(vars(self.then(later)))
+
     @property
     def status(self) -> str:
         return "failed" if self.failure else "review" if self.doubts else "ok"

@@ -17,6 +17,7 @@ from shapefilters.parameters import Parameter, suggestion
 
 Result = dict[str, Any]
 Paper = Literal["aorta", "gpsa", "palate"]
+Precheck = Callable[[Mapping[str, Any], Mapping[str, Mapping[str, str]]], None]
 F = TypeVar("F", bound=Callable[..., Result])
 
 
@@ -37,6 +38,7 @@ class Filter:
     algebra: bool = False
     hands_on: tuple[str, ...] = ()
     takes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    precheck: Precheck | None = None
 
     @property
     def name(self) -> str:
@@ -81,6 +83,7 @@ def register(
     algebra: bool = False,
     hands_on: tuple[str, ...] = (),
     takes: Mapping[str, tuple[str, ...]] | None = None,
+    precheck: Precheck | None = None,
 ) -> Callable[[F], F]:
     """Declare a filter. A run calls it once for each case or, if `cohort`, once on all `ok` cases.
 
@@ -90,11 +93,13 @@ def register(
 
     A cohort filter `hands_on` some of its results, by name. A later filter lists under `takes`, by the
     giver's name, the parameters that get them when they are left at auto.
+
+    `precheck` gets its values and each case's row of the table before a run starts, and may refuse them.
     """
 
     def declare(function: F) -> F:
         _declared[function.__name__] = Filter(
-            function, title, cohort, methods, paper, algebra, hands_on, takes or {}
+            function, title, cohort, methods, paper, algebra, hands_on, takes or {}, precheck
         )
         return function
 

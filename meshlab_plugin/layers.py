@@ -30,14 +30,11 @@ def _in_own_coordinates(layer: Layer, picked: Points) -> Points:
     return picked if np.array_equal(layer.matrix, np.eye(4)) else min(layer.to_local(picked), picked, key=gap)
 
 
-def received(
-    memory: Memory, mesh_id: int, labels: Mapping[int, str], fields: Mapping[str, Any], arrays: Arrays
-) -> Layer:
+def received(memory: Memory, mesh_id: int, fields: Mapping[str, Any], arrays: Arrays) -> Layer:
     """The layer that the bridge has sent."""
     mesh = Mesh(arrays["vertices"], arrays["faces"])
     layer = replace(
-        memory.recall(mesh_id, labels, mesh, is_polyline="edges" in arrays),
-        matrix=arrays["matrix"],
+        memory.recall(mesh_id, mesh, arrays["matrix"], is_polyline="edges" in arrays),
         visible=fields["visible"],
         path=Path(fields["path"]) if fields["path"] else None,
         edges=arrays["edges"].astype(np.int64) if "edges" in arrays else None,
@@ -64,9 +61,9 @@ def differences(old: Layer | None, new: Layer) -> Arrays:
         arrays["colors"] = new.colors
     if new.selection is not old.selection:
         arrays["selection"] = np.zeros(count, bool) if new.selection is None else new.selection
-    if new.scalars and new.scalars is not old.scalars:
-        arrays["quality"] = next(iter(new.scalars.values()))
-        arrays |= {f"scalar {name}": values for name, values in new.scalars.items()}
+    if new.values and (new.scalars is not old.scalars or new.fields is not old.fields):
+        arrays["quality"] = next(iter(new.values.values()))
+        arrays |= {f"scalar {name}": values for name, values in new.values.items()}
     _check(arrays, count)
     return arrays
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from shapefilters.document import Document
@@ -17,26 +18,30 @@ from shapefilters.pipelines.folder import OutputFolder, files_under
 from shapefilters.pipelines.inputs import Source
 from shapefilters.pipelines.tasks import Outcome, Scene, Task, stored_outcome
 from shapefilters.pipelines.workers import Workers
-from shapefilters.registry import Result, filters
-from shapefilters.session.steps import History, Step
+from shapefilters.registry import Result
+from shapefilters.session.session import Session
+from shapefilters.session.steps import Step
 
 Progress = Callable[[str, int, int], None]  # What is being done, how much of it is, and of how much.
 
 
 @dataclass
 class Case:
+    mesh_id: int  # Of its current layer, in a cohort step.
     source: Source
     hashes: list[str]  # Of its files.
     key: str  # Stands for everything that its layers depend on.
     findings: Findings
     scene: Scene = field(default_factory=Scene)
+    first: Scene = field(default_factory=Scene)  # As the first stage left it: the input, prepared.
+    written: list[Path] = field(default_factory=list)  # The results of its own steps, relative to the folder.
     left_behind: bool = False  # A cohort step moved the others on, so the later steps are not for it.
     seconds: float = 0.0
     reused: int = 0  # Tasks taken from an earlier run.
     trace: str = ""
 
     @classmethod
-    def of(cls, source: Source) -> "Case":
+    def of(cls, mesh_id: int, source: Source) -> "Case":
         hashes = [store.file_hash(path) for path in source.files]
         # A filter may read what lies beside a mesh under its name, as MeshLab's picked points do.
         beside = [
@@ -44,7 +49,7 @@ class Case:
         ]
         beside += [part for path in source.files for part in parts_of(path)]
         key = store.key_from(source, hashes, [(path.name, store.file_hash(path)) for path in beside])
-        return cls(source, hashes, key, Findings(failure=source.problem))
+        return cls(mesh_id, source, hashes, key, Findings(failure=source.problem))
 
     @property
     def active(self) -> bool:
@@ -69,22 +74,24 @@ class Cohort:
     def __init__(self, cases: list[Case], folder: OutputFolder, workers: Workers, progress: Progress) -> None:
         self.cases, self.folder, self.workers, self.progress = cases, folder, workers, progress
         self.shared: dict[int, Layer] = {}  # Layers of no case, such as a template.
-        self.side: dict[type, Any] = {}
+        self.session = Session(findings={case.source.name: case.findings for case in cases})
         self.results: Result = {}  # Of all cohort steps so far.
         self.stages: list[dict[str, Any]] = []
-        self.history: list[Step] = []
         self.notes: list[str] = []  # What cohort steps want the user to know.
         self.keys: set[str] = set()
         self.trace = ""  # Of an error in a cohort step that we did not foresee.
 
+    @property
+    def side(self) -> dict[type, Any]:
+        return self.session.side
+
     def _log(self, steps: Sequence[Step], start: float, **more: Any) -> None:
         listed = [{"filter": step.name, "values": dict(step.values)} for step in steps]
         self.stages.append({"steps": listed, "seconds": time.perf_counter() - start, **more})
-        self.history += steps
 
     def each_case(self, steps: Sequence[Step], title: str, *, export: bool = False) -> None:
         """Run steps on every active case, in parallel, taking finished tasks from an earlier run."""
-        start, steps = time.perf_counter(), tuple(step.resolved(self.results) for step in steps)
+        start, steps = time.perf_counter(), tuple(map(self.session.resolved, steps))
         recipe, cases = _with_file_hashes(steps), {c.source.name: c for c in self.cases if c.active}
         tasks = [
             Task(store.key_from(c.key, recipe, export), self.folder.work, c.source, c.scene, steps, export)
@@ -100,14 +107,18 @@ class Cohort:
         for done, (task, outcome) in enumerate(fresh, len(stored) + 1):
             self._take(cases[task.source.name], task, outcome)
             self.progress(title, done, len(tasks))
+        for step in steps:
+            self.session.history = self.session.history.then(step)
         self._log(steps, start)
 
     def _take(self, case: Case, task: Task, outcome: Outcome) -> None:
         case.key, case.scene, case.trace = task.key, outcome.scene, outcome.trace
-        case.findings = case.findings.then(outcome.findings)
+        case.first = case.first if case.first.layers else outcome.scene
+        case.findings.add(outcome.findings)
         case.seconds += outcome.seconds
         if not outcome.findings.failure:
             self.folder.publish(task.files)
+            case.written += outcome.written
 
     def current_layer(self, case: Case) -> Layer:
         return case.scene.layer(case.scene.current, self.folder.work)
@@ -115,38 +126,36 @@ class Cohort:
     def document(self) -> Document:
         """Each active case's current layer, under its place in the run, and then the shared layers."""
         layers = {
-            place: replace(self.current_layer(case), visible=case.included, case=case.source.name)
-            for place, case in enumerate(self.cases)
+            case.mesh_id: replace(self.current_layer(case), visible=case.included, case=case.source.name)
+            for case in self.cases
             if case.active
         }
         doc = Document(layers | self.shared)
-        doc.first_free_id = max([len(self.cases) - 1, *self.shared]) + 1
-        doc.side = self.side | {History: History(tuple(self.history))}
-        doc.earlier = {case.source.name: case.findings for case in self.cases}
+        doc.first_free_id = max([*(case.mesh_id for case in self.cases), *self.shared]) + 1
         doc.metadata = {case.source.name: case.source.metadata for case in self.cases}
         return doc
 
     def all_cases(self, step: Step) -> None:
         """Run a cohort step."""
-        start, step, doc = time.perf_counter(), step.resolved(self.results), self.document()
-        spec = filters()[step.name]
+        start, doc, spec = time.perf_counter(), self.document(), step.declaration
         doc.on_progress = lambda task, done, total: self.progress(task or spec.title, done, total)
-        key = store.key_from(
-            [(case.key, case.included) for case in self.cases], _with_file_hashes([*self.history, step])
-        )
+        recipe = _with_file_hashes([*self.session.history.steps_of(), self.session.resolved(step)])
+        key = store.key_from([(case.key, case.included) for case in self.cases], recipe)
         doc.portable_map = partial(self._stored_map, key, itertools.count())
         self.progress(spec.title, 0, 1)
+        self.session.objections.clear()  # The table may include a case in doubt, so `document` has decided.
         try:
             with self.folder.staging() as doc.folder:
-                result = spec(doc, step.values)
-        finally:
-            for case in self.cases:
-                case.findings = case.findings.then(doc.findings.get(case.source.name, Findings()))
+                applied = self.session.apply(step, doc)
+        except Exception:
+            for case in self.cases:  # What it found until then may be why it stopped.
+                case.findings.add(doc.findings.get(case.source.name, Findings()))
+            raise
         self._take_layers(doc, key)
-        self.side, self.results = doc.side, self.results | result
-        self.notes += result.get("notes", [])
+        self.results |= applied.result
+        self.notes += applied.result.get("notes", [])
         self.progress(spec.title, 1, 1)
-        self._log([step], start, results=result)
+        self._log([applied.step], start, results=applied.result)
 
     def _stored_map(
         self, key: str, calls: Iterator[int], function: Callable, items: Sequence, tick: Callable[[], None]
@@ -177,3 +186,17 @@ class Cohort:
                 case.left_behind |= bool(added) or (bool(changed) and not case.included)
                 continue
             case.key = store.key_from(case.key, key)
+        self._take_new_cases(doc, key)
+
+    def _take_new_cases(self, doc: Document, key: str) -> None:
+        """Cases that a step has made, such as a model's samples, replace those that it hid."""
+        known = {case.source.name for case in self.cases}
+        if made := {i: layer for i, layer in doc.changes.items() if layer.case and layer.case not in known}:
+            hidden = {i for i, layer in doc.changes.items() if i in doc.lent and not layer.visible}
+            self.cases = [case for case in self.cases if case.mesh_id not in hidden]
+        for mesh_id, layer in made.items():
+            findings = self.session.findings.setdefault(layer.case, Findings())
+            source, scene = Source(layer.case, (), dict(layer.metadata)), Scene().with_layer(0, layer)
+            self.cases.append(
+                Case(mesh_id, source, [], store.key_from(key, layer.case), findings, scene, scene)
+            )

@@ -9,7 +9,7 @@ from shapefilters.document import MeshId
 from shapefilters.parameters import suggestion
 from shapefilters.session.steps import Step, read_steps
 
-RUN_WIDE = ("method", "device", "unit")
+RUN_WIDE = ("method", "device", "unit", "meshformat", "subject", "time")
 
 
 def built_in_pipelines() -> dict[str, Path]:
@@ -68,7 +68,10 @@ def _offers(step: Step, key: str, text: str) -> bool:
 def _handed_on(steps: Sequence[Step], key: str) -> bool:
     """Whether a cohort step decides the value, and the later steps take it from there."""
     first, *later = steps
-    return first.cohort and all(step.spec and step.resolved({}).values[key] == "auto" for step in later)
+    return all(
+        step.spec and key in step.spec.takes.get(first.name, ()) and step.complete_values[key] == "auto"
+        for step in later
+    )
 
 
 def mesh_roles(steps: Sequence[Step]) -> tuple[str, ...]:
@@ -77,7 +80,7 @@ def mesh_roles(steps: Sequence[Step]) -> tuple[str, ...]:
         if step.spec:
             ids = {p.default: p.name for p in step.spec.parameters.values() if p.kind is MeshId}
         else:
-            ids = {int(v["value"]): key for key, v in step.values.items() if v.get("type") == "RichMesh"}
+            ids = {mesh_id: key for key, mesh_id in step.layer_ids.items()}
         if 0 in ids and 1 in ids and not step.cohort:
             return ids[0].removesuffix("mesh"), ids[1].removesuffix("mesh")
         if step.name.startswith(("generate_", "create_", "load_")):

@@ -50,7 +50,7 @@ def describe(name: str) -> str:
     """A built-in pipeline's steps, or a filter's help, for the terminal."""
     if name in built_in_pipelines():
         return "\n".join(
-            f"{step.name}({', '.join(f'{key}={value}' for key, value in step.resolved({}).values.items())})"
+            f"{step.name}({', '.join(f'{key}={value}' for key, value in step.complete_values.items())})"
             for step in load_pipeline(name)
         )
     step = step_named(name)

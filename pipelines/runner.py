@@ -61,7 +61,7 @@ def _advance(cohort: Cohort, steps: Sequence[Step]) -> str:
     """Run all stages. Returns why that stopped early, if it did."""
     stages = list(_stages(steps))
     # A script that saves nothing, such as one recorded in MeshLab, leaves the layers that it changed.
-    values = [value for step in steps if not step.cohort for value in step.resolved({}).values.values()]
+    values = [value for step in steps if not step.cohort for value in step.complete_values.values()]
     export = not any(isinstance(value, OutputFile) and value for value in values)
     for stage in stages:
         if not any(case.active for case in cohort.cases):
@@ -97,12 +97,16 @@ def run(
     keep_freed_memory()
     for step in steps:
         checked_device(step.values.get("device", "auto") if step.spec else "auto")
+        if step.spec and step.spec.precheck:
+            step.spec.precheck(step.complete_values, {s.name: s.metadata for s in inputs.sources})
     read = [path for source in inputs.sources for path in source.files] + [t.path for t in inputs.tables]
     read += [path for step in steps for path in step.input_files]
     read += [Path(name)] if Path(name).is_file() else []
     workers: Workers = ClusterWorkers(scheduler) if scheduler else LocalWorkers(len(inputs.sources))
     with closing(workers), folder.claimed(read):
-        cohort = Cohort(thread_map(Case.of, inputs.sources), folder, workers, progress)
+        cohort = Cohort(
+            thread_map(lambda pair: Case.of(*pair), enumerate(inputs.sources)), folder, workers, progress
+        )
         error = _advance(cohort, steps)
         rows = case_rows(cohort.cases, inputs)
         doc = Document({})

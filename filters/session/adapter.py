@@ -4,7 +4,7 @@ import inspect
 import itertools
 import tempfile
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -19,22 +19,26 @@ from shapefilters.core.mesh import Mesh
 from shapefilters.document import Document
 from shapefilters.layers import Layer, LazyLayers
 from shapefilters.registry import Filter, Result
-from shapefilters.session.memory import Memory, same_faces, with_real_ids
+from shapefilters.session.memory import same_faces
+from shapefilters.session.session import Session
+from shapefilters.session.steps import Step
 from shapefilters.session.stock import load_pymeshlab
 
 _TRANSFER = "compute_color_from_scalar_using_transfer_function_per_vertex"
 _WHOLE_RANGE = "0;0.5;1;1"  # Least, middle and greatest quality, and brightness. MeshLab crashes without it.
 _LARGEST_PALETTE = 1024  # MeshLab searches it colour by colour, so with more, formulas are quicker.
 _scratch_names = (f"shapefilters_{number}" for number in itertools.count())
-_memories: WeakKeyDictionary[Any, Memory] = WeakKeyDictionary()
+_sessions: WeakKeyDictionary[Any, Session] = WeakKeyDictionary()
 
 
 class ReviewWarning(UserWarning):
     """A filter gave a result that a person should look at before it is used."""
 
 
-def _memory(ms: Any) -> Memory:
-    return _memories.setdefault(ms, Memory())
+def session_of(ms: Any) -> Session:
+    if not isinstance(ms, load_pymeshlab().MeshSet):
+        raise BadInput(f"A filter's first argument is a pymeshlab.MeshSet, not a {type(ms).__name__}.")
+    return _sessions.setdefault(ms, Session())
 
 
 def mesh_ids(ms: Any) -> list[int]:
@@ -50,27 +54,39 @@ def _selection(native: Any, mesh: Mesh) -> Mask | None:
     return selected
 
 
-def _read(ms: Any, mesh_id: int, labels: Mapping[int, str]) -> Layer:
+def _is_polyline(native: Any) -> bool:
+    return bool(native.edge_number()) and not native.face_number()
+
+
+def _read(ms: Any, mesh_id: int) -> Layer:
     native = ms.mesh(mesh_id)
     native.compact()
     mesh = Mesh(native.vertex_matrix(), native.face_matrix())
-    is_polyline = bool(native.edge_number()) and not native.face_number()
+    is_polyline = _is_polyline(native)
+    matrix = np.ascontiguousarray(native.transform_matrix())
     return replace(
-        _memory(ms).recall(mesh_id, labels, mesh, is_polyline=is_polyline),
-        matrix=np.ascontiguousarray(native.transform_matrix()),
+        session_of(ms).memory.recall(mesh_id, mesh, matrix, is_polyline=is_polyline),
         visible=native.is_visible(),
         edges=native.edge_matrix().astype(np.int64) if is_polyline else None,
         selection=_selection(native, mesh),
     )
 
 
+def _meet(ms: Any) -> Session:
+    session = session_of(ms)
+    session.meet({mesh_id: ms.mesh(mesh_id).label() for mesh_id in mesh_ids(ms)})
+    return session
+
+
+def case_in(ms: Any, mesh_id: int) -> str:
+    """The case that a layer stands for, found without reading its geometry."""
+    return _meet(ms).memory.identity(mesh_id, is_polyline=_is_polyline(ms.mesh(mesh_id)))[1]
+
+
 def lend(ms: Any) -> Document:
     """A Document of a MeshSet's layers, with the side data that still fits them."""
-    if not isinstance(ms, load_pymeshlab().MeshSet):
-        raise BadInput(f"A filter's first argument is a pymeshlab.MeshSet, not a {type(ms).__name__}.")
-    labels = {mesh_id: ms.mesh(mesh_id).label() for mesh_id in mesh_ids(ms)}
-    layers = LazyLayers(labels, lambda mesh_id: _read(ms, mesh_id, labels))
-    return _memory(ms).lend(layers, ms.current_mesh_id() if layers else None)
+    layers = LazyLayers(_meet(ms).memory.labels, lambda mesh_id: _read(ms, mesh_id))
+    return Document(layers, ms.current_mesh_id() if layers else None)
 
 
 def _stock(ms: Any, name: str, /, **values: Any) -> None:
@@ -140,7 +156,7 @@ def _update(ms: Any, old: Layer, new: Layer) -> None:
         _stock(ms, "compute_coord_by_function", **_as_variables(ms, x=x, y=y, z=z))
     if not np.array_equal(new.matrix, old.matrix):
         _stock(ms, "set_matrix", transformmatrix=new.matrix, freeze=False)
-    scalars = new.scalars if new.scalars is not old.scalars else {}
+    scalars = {} if new.scalars is old.scalars and new.fields is old.fields else new.values
     if new.colors is not None and new.colors is not old.colors:
         _paint(ms, new.colors, spare_quality=bool(scalars))
     for position, (name, values) in enumerate(scalars.items()):
@@ -163,28 +179,29 @@ def write_layer(ms: Any, new: Layer, mesh_id: int | None = None, old: Layer | No
         ms.set_current_mesh(mesh_id)
         if not same_faces(old, new):  # PyMeshLab cannot replace faces in place.
             _stock(ms, "delete_current_mesh")
-            _memory(ms).layers.pop(mesh_id or 0, None)
+            session_of(ms).memory.layers.pop(mesh_id or 0, None)
             old = None
     _update(ms, old or _add(ms, new, label), new)
-    _memory(ms).remember(ms.current_mesh_id(), ms.current_mesh().label(), new)
+    session_of(ms).memory.remember(ms.current_mesh_id(), ms.current_mesh().label(), new)
     return ms.current_mesh_id()
 
 
-def run_filter(ms: Any, spec: Filter, values: Mapping[str, Any]) -> tuple[Result, dict[int, int]]:
+def run_filter(ms: Any, step: Step) -> tuple[Result, dict[int, int]]:
     """Run a filter on a MeshSet. Returns its result, and the new id of each layer that was replaced."""
-    doc = lend(ms)
-    before = doc.lent
-    result = spec(doc, values)
-    _memory(ms).learn(doc, result, cohort=spec.cohort)
-    real = {i: write_layer(ms, layer, i, before.get(i)) for i, layer in sorted(doc.changes.items())}
-    if ms.mesh_number():
-        ms.set_current_mesh(real.get(doc.current_id, doc.current_id))
-    for case, found in doc.findings.items():
-        if found.reason:
-            warnings.warn(f"{case}: {found.reason}", ReviewWarning, stacklevel=3)
-    return with_real_ids(doc.with_findings(result, cohort=spec.cohort), real), {
-        old: new for old, new in real.items() if old in before and old != new
-    }
+    real: dict[int, int] = {}
+
+    def commit(doc: Document) -> dict[int, int]:
+        real.update(
+            {i: write_layer(ms, layer, i, doc.lent.get(i)) for i, layer in sorted(doc.changes.items())}
+        )
+        if ms.mesh_number():
+            ms.set_current_mesh(real.get(doc.current_id, doc.current_id))
+        return real
+
+    applied = session_of(ms).apply(step, doc := lend(ms), commit)
+    for warning in applied.warnings:
+        warnings.warn(warning, ReviewWarning, stacklevel=3)
+    return applied.shown, {old: new for old, new in real.items() if old in doc.lent and old != new}
 
 
 @cache
@@ -194,7 +211,7 @@ def as_function(spec: Filter) -> Callable[..., Result]:
     def function(ms: Any, **values: Any) -> Result:
         if hasattr(ms, spec.name):
             return ms.apply_filter(spec.name, **values)
-        return run_filter(ms, spec, values)[0]
+        return run_filter(ms, Step(spec.name, values))[0]
 
     _, *declared = inspect.signature(spec.function).parameters.values()
     first = inspect.Parameter("ms", inspect.Parameter.POSITIONAL_OR_KEYWORD)

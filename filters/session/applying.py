@@ -11,12 +11,13 @@ import numpy as np
 
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
-from shapefilters.document import Document, MeshId
+from shapefilters.document import Document
 from shapefilters.findings import Findings
 from shapefilters.layers import Layer
-from shapefilters.registry import Result, filters
+from shapefilters.registry import Result
 from shapefilters.session import stock
 from shapefilters.session.adapter import lend, write_layer
+from shapefilters.session.session import Session
 from shapefilters.session.steps import Step
 
 _RICH_FORMATS = (".ply", ".obj", ".off")
@@ -79,7 +80,7 @@ def _after_stock(doc: Document, steps: Sequence[Step]) -> tuple[Document, Result
                 layer, colors=np.rint(255 * ms.mesh(mesh_id).vertex_color_matrix()).astype(np.uint8)
             )
         if ms.mesh(mesh_id).has_vertex_scalar() and (quality := ms.mesh(mesh_id).vertex_scalar_array()).any():
-            first = next(iter(layer.scalars.values()), None)
+            first = next(iter(layer.values.values()), None)
             if first is None or not np.array_equal(first, quality, equal_nan=True):
                 others = {name: values for name, values in layer.scalars.items() if name != "quality"}
                 layer = replace(layer, scalars={"quality": quality, **others})
@@ -91,17 +92,17 @@ def _after_stock(doc: Document, steps: Sequence[Step]) -> tuple[Document, Result
 
 def apply_to_case(doc: Document, steps: Iterable[Step], findings: Findings) -> Document:
     """Run steps on the layers of one case, adding to its findings as they come. Returns the last Document."""
+    session = Session(side=doc.side)
     for is_stock, group in groupby(steps, lambda step: not step.spec):
         if is_stock:
             doc, result = _after_stock(doc, list(group))
             findings.figures |= result
             continue
         for step in group:
-            result = filters()[step.name](doc, step.values)
-            for found in doc.findings.values():
-                vars(findings).update(vars(findings.then(found)))
+            figures = session.apply(step, doc).figures
+            for found in (*doc.findings.values(), Findings(figures)):
+                findings.add(found)
             doc.findings.clear()
-            findings.figures |= {key: value for key, value in result.items() if not isinstance(value, MeshId)}
             if findings.failure:
                 return doc
     return doc

@@ -9,7 +9,7 @@ from shapefilters.document import MeshId
 from shapefilters.io.scripts import read_script, write_script
 from shapefilters.parameters import InputFile
 from shapefilters.registry import Result, filters
-from shapefilters.session.adapter import as_function, mesh_ids, run_filter
+from shapefilters.session.adapter import as_function, case_in, mesh_ids, run_filter, session_of
 from shapefilters.session.applying import apply_stock
 from shapefilters.session.steps import Step, read_steps
 from shapefilters.session.stock import load_pymeshlab, python_key, recorded
@@ -76,16 +76,25 @@ class MeshSet(_StockMeshSet):
         saved = {python_key(param.attributes["name"]): param.attributes for param in entry.params}
         return Step(name, {key: recorded(attributes, passed.get(key)) for key, attributes in saved.items()})
 
+    def _current_case(self) -> str:
+        return case_in(self, self.current_mesh_id()) if self.mesh_number() else ""
+
+    def _note(self, stock: Step, case: str) -> None:
+        """One of MeshLab's own filters is part of a model's recipe, if it treated a case."""
+        if case:
+            session_of(self).history = session_of(self).history.then(stock, case)
+
     def apply_filter(self, filter_name: str, **values: Any) -> Result:
         """Run a filter of shapefilters or of MeshLab, by its Python name, and record it."""
         before, count = self._choice(), self.mesh_number()
         if spec := filters().get(filter_name):
-            result, replaced = run_filter(self, spec, values)
+            result, replaced = run_filter(self, Step(filter_name, values))
             step = Step(filter_name, {key: _anchored(value) for key, value in spec.check(values).items()})
             self._replaced |= {new: old for old, new in replaced.items()}
         else:
+            case = self._current_case()
             result = super().apply_filter(filter_name, **values)
-            step = self._take_native_step(filter_name, values)
+            self._note(step := self._take_native_step(filter_name, values), case)
         super().clear_filter_script()
         self._layers_made += self.mesh_number() - count
         self._records.append(_Record(self._translated(step, self._script_id), before, self._choice()))
@@ -111,15 +120,29 @@ class MeshSet(_StockMeshSet):
         """Read and check an `.mlx` script, in place of the present one."""
         self._records = [_Record(step) for step in read_steps(file_name)]
 
+    def _replay(self, step: Step) -> None:
+        step = self._translated(step, self._live_id)
+        if step.spec:
+            self.apply_filter(step.name, **step.values)
+        else:
+            self._note(step, self._current_case())
+            apply_stock(self, step)
+
     def apply_filter_script(self) -> None:
-        """Run the present script on the layers."""
-        records, results = list(self._records), dict[str, Any]()
+        """Run the present script on the layers.
+
+        A pipeline for a cohort, which chooses no layers itself, treats each visible case as a run does.
+        """
+        records, steps = list(self._records), self._steps()
+        for_each = any(step.cohort for step in steps) and all(step.name != _CHOOSE_LAYERS for step in steps)
         try:
-            for step in self._steps():
-                step = self._translated(step, self._live_id).resolved(results)
-                result = self.apply_filter(step.name, **step.values) if step.spec else apply_stock(self, step)
-                if step.cohort:
-                    results |= result
+            for step in steps:
+                if step.cohort or not for_each:
+                    self._replay(step)
+                    continue
+                for mesh_id in [i for i in mesh_ids(self) if self.is_mesh_visible(i) and case_in(self, i)]:
+                    self.set_current_mesh(mesh_id)
+                    self._replay(step)
         finally:
             self._records = records
 
@@ -138,6 +161,7 @@ class MeshSet(_StockMeshSet):
     def clear(self) -> None:
         """Remove all layers."""
         super().clear()
+        session_of(self).meet({})
         self._replaced, self._layers_made = {}, 0
 
 

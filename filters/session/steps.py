@@ -28,12 +28,29 @@ class Step:
         return filters().get(self.name)
 
     @property
+    def declaration(self) -> Filter:
+        """That of a step which is known to be ours."""
+        return filters()[self.name]
+
+    @property
+    def complete_values(self) -> Mapping[str, Any]:
+        """The given values and, for a filter of ours, the defaults of the rest."""
+        return self.spec.check(self.values) if self.spec else self.values
+
+    @property
     def cohort(self) -> bool:
         return bool(self.spec and self.spec.cohort)
 
     @property
     def parameter_names(self) -> Iterable[str]:
         return self.spec.parameters if self.spec else stock.defaults(self.name)
+
+    @property
+    def layer_ids(self) -> dict[str, int]:
+        """The layers that its given values name."""
+        if self.spec:
+            return {key: value for key, value in self.values.items() if isinstance(value, MeshId)}
+        return {key: int(v["value"]) for key, v in self.values.items() if v.get("type") == "RichMesh"}
 
     @property
     def input_files(self) -> list[Path]:
@@ -59,15 +76,6 @@ class Step:
             self, values={**self.values, key: _confined(self.spec.check({key: text})[key], folder)}
         )
 
-    def resolved(self, earlier: Mapping[str, Any]) -> "Step":
-        """The step with every value. One left at auto takes the earlier cohort result of its name."""
-        if not self.spec:
-            return self
-        values = self.spec.check(self.values)
-        wanted = [key for keys in self.spec.takes.values() for key in keys if values[key] == "auto"]
-        taken = {key: earlier[key] for key in wanted if key in earlier}
-        return replace(self, values=self.spec.check(values | taken))
-
     def entry(self) -> Entry:
         """The step as MeshLab saves it."""
         if not self.spec:
@@ -77,13 +85,6 @@ class Step:
         return Entry(
             self.spec.menu_name, [as_param(p, values[p.name]) for p in self.spec.parameters.values()]
         )
-
-
-@dataclass(frozen=True)
-class History:
-    """A run's steps so far, with every value. A model keeps them, to treat new cases alike."""
-
-    steps: tuple[Step, ...]
 
 
 def _confined(value: Any, folder: Path) -> Any:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from shapefilters.core.transform import compose, transform
+from shapefilters.document import Document
 from shapefilters.io.landmarks import Landmarks, write_landmarks
 from shapefilters.io.tables import write_table
 from shapefilters.layers import Layer
@@ -15,7 +16,7 @@ from shapefilters.pipelines.demos._aortas import random_aorta
 from shapefilters.pipelines.demos._arches import generate_arch, parted
 from shapefilters.pipelines.demos.gpsa import Crown
 from shapefilters.pipelines.plan import load_pipeline, with_settings
-from shapefilters.session.memory import Memory
+from shapefilters.session.session import Session
 from shapefilters.session.steps import Step
 from tests.shapes import blob, random_pose
 
@@ -42,21 +43,19 @@ class InPython:
     def __init__(self, **meshes):
         self.meshes = {name: single(mesh) for name, mesh in meshes.items()}
         self.layers = dict(enumerate(Layer(name, mesh, case=name) for name, mesh in self.meshes.items()))
-        self.current, self.memory, self.handed_on = len(meshes) - 1, Memory(), {}
+        self.current, self.session = len(meshes) - 1, Session()
         self.steps, self.results = [], []
 
     def run(self, name, **values):
-        step, doc = Step(name, values), self.memory.lend(self.layers, self.current)
-        result = step.spec(doc, step.resolved(self.handed_on).values)
-        self.memory.learn(doc, result, cohort=step.cohort)
-        self.handed_on |= result if step.cohort else {}
+        step, doc = Step(name, values), Document(self.layers, self.current)
+        applied = self.session.apply(step, doc)
         self.current = doc.current_id
         self.layers = self.layers | {
             i: rounded(layer, self.layers.get(i)) for i, layer in doc.changes.items()
         }
         self.steps.append(step)
-        self.results.append(doc.with_findings(result, cohort=step.cohort))
-        return result
+        self.results.append(applied.shown)
+        return applied.result
 
     def cases(self):
         return [i for i, layer in self.layers.items() if layer.visible and layer.case]

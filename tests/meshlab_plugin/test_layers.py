@@ -17,7 +17,7 @@ def test_picked_points_are_found_on_the_surface_whether_or_not_they_moved_with_i
     own = np.vstack([[np.nan] * 3, mesh.face_centres[[5, 300, 900]]])
     picked = transform(matrix, own) if followed else own
     arrays = {"vertices": mesh.vertices, "faces": mesh.faces, "matrix": matrix, "landmarks": picked}
-    layer = received(Memory(), 0, {0: "a.ply"}, {"visible": True, "path": ""}, arrays)
+    layer = received(Memory(labels={0: "a.ply"}), 0, {"visible": True, "path": ""}, arrays)
     np.testing.assert_allclose(layer.landmarks, own, atol=1e-12)
 
 

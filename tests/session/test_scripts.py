@@ -280,9 +280,3 @@ def test_a_filter_that_fails_is_not_recorded(three, tmp_path):
         "set_selection_none",
         "set_selection_all",
     ]
-
-
-def test_auto_takes_an_earlier_cohort_result_but_never_a_models_unit():
-    earlier = {"trunklength": 80.0, "branchlength": 9.0, "unit": "mm"}
-    values = Step("meshing_clip_vessel_branches", {"branchlength": 5}).resolved(earlier).values
-    assert [values[key] for key in earlier] == [80.0, 5, "auto"]

@@ -15,7 +15,7 @@ from shapefilters.io.tables import write_table
 from shapefilters.layers import Layer
 from shapefilters.parameters import InputFile, OutputFile
 from shapefilters.registry import Result, register
-from shapefilters.session.steps import History
+from shapefilters.session.history import History
 
 
 @register(
@@ -49,7 +49,7 @@ def compute_matrix_by_generalised_procrustes(doc: Document, *, scaling: bool = F
 
 def _with_recipe(study: Study, doc: Document) -> Study:
     """The study with the run's steps up to the last that took a template, and with that template."""
-    steps = doc.side[History].steps if History in doc.side else ()
+    steps = doc.side[History].steps_of(study.names) if History in doc.side else ()
     for last in reversed(range(len(steps))):
         ids = [value for value in steps[last].values.values() if isinstance(value, MeshId)]
         if steps[last].cohort and ids and not (template := doc[ids[0]]).case:
