@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from shapefilters.catalog.models.corresponded import Corresponded, painted, size_of, study_in
+from shapefilters.catalog.models.privacy import gives_template, publishable, without_scores
 from shapefilters.catalog.registration.fits import world_ends
 from shapefilters.core.errors import BadInput
 from shapefilters.core.procrustes.generalised import spread, superimpose
@@ -62,6 +63,7 @@ def _with_recipe(study: Study, doc: Document) -> Study:
                 }
                 for s in steps[: last + 1]
             ]
+            study = replace(study, private_template=any(map(gives_template, steps)))
             return replace(study, steps=tuple(recipe), template=template.world.vertices, ends=ends)
     return study
 
@@ -128,14 +130,18 @@ def generate_variance_map(doc: Document) -> Result:
 def save_shape_model(doc: Document, *, file: OutputFile = OutputFile("model.h5")) -> Result:
     """Write the model in the Statismo layout, which Scalismo reads.
 
+    The file holds no case's name, scores or surface. Filters that need the scores find them in a
+    `scores.csv` beside it, as Build Shape Model writes it.
+
     Args:
         file: The file to write.
 
     Returns:
-        Nothing.
+        `notes`, on what to know before the file is shared.
     """
-    write_model(doc.folder / file, study_in(doc))
-    return {}
+    study, notes = publishable(study_in(doc))
+    write_model(doc.folder / file, study)
+    return {"notes": notes}
 
 
 @register("Load Shape Model", cohort=True)
@@ -146,7 +152,8 @@ def load_shape_model(doc: Document, *, model: InputFile = InputFile("")) -> Resu
         model: The model file.
 
     Returns:
-        `mesh_id` of the mean, `variances`, `scores` and `names` of its cases, and `unit`.
+        `mesh_id` of the mean, `variances`, and `unit`; `scores` and `names` of its cases, which are empty
+        unless its `scores.csv` lies beside it; and `notes`.
     """
     if not model:
         raise BadInput("Name the model file as 'model'.")
@@ -157,4 +164,5 @@ def load_shape_model(doc: Document, *, model: InputFile = InputFile("")) -> Resu
         "scores": study.model.scores,
         "names": list(study.names),
         "unit": study.unit,
+        "notes": without_scores(study, "its cases' names and scores are not known"),
     }

@@ -10,6 +10,7 @@ import numpy as np
 
 from shapefilters.catalog.mesh.segmentation_filters import READERS, segmented
 from shapefilters.catalog.models.corresponded import painted, study_in
+from shapefilters.catalog.models.privacy import as_note, without_scores, without_template
 from shapefilters.core.arrays import Matrix, lengths
 from shapefilters.core.errors import BadInput
 from shapefilters.core.icp import Surface, align
@@ -116,6 +117,7 @@ def generate_projection_on_model(
         "reconstruction_error": float(np.sqrt(np.mean(errors**2))),
         "mahalanobis": distance,
         "p_value": p_value,
+        **as_note(without_scores(study, "there is no p_value") + without_template(study)),
     }
 
 
@@ -171,4 +173,5 @@ def generate_completion_from_model(
         "uncertainty": found.uncertainty,
         "mean_uncertainty": float(found.uncertainty.mean()),
         "part_distance": found.distance,
+        **as_note(without_scores(study, "random shapes stood in for its cases in the uncertainty")),
     }

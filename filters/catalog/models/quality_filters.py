@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from shapefilters.catalog.models.corresponded import study_in
+from shapefilters.catalog.models.privacy import without_scores
 from shapefilters.core.arrays import Mask
 from shapefilters.core.errors import BadInput
 from shapefilters.core.statistics.pca import ShapeModel
@@ -66,19 +67,22 @@ def get_model_quality(
     Returns:
         `compactness`, `generalisation` and `specificity`, for 1, 2, … modes; and `left_out` and
         `random_shapes`, the numbers behind them, which are capped for a model of over 400 cases.
+        Without the cases' scores there is only the compactness, and `notes` says so.
     """
-    shapes = study_in(doc, model).model
-    if not len(shapes.scores):
-        raise BadInput("This model does not hold its cases' scores, so it cannot be judged.")
+    study = study_in(doc, model)
+    notes = without_scores(study, "only its compactness could be measured")
+    shapes = study.model.with_stand_ins()  # Compactness rests on the covariance alone.
     if len(shapes.scores) < 3:
         return {}
     chosen = _vertices_of(region, doc, shapes)
     scores = shapes.scores if chosen.all() else scores_within(shapes, chosen)
     quality = judge(scores, int(chosen.sum()), samples=samples, seed=seed)
-    curves = {name: getattr(quality, name) for name in ("compactness", "generalisation", "specificity")}
+    names = ("compactness",) if notes else ("compactness", "generalisation", "specificity")
+    curves = {name: getattr(quality, name) for name in names}
     if table:
         rows = [
             {"modes": k + 1} | {n: curve[k] for n, curve in curves.items()} for k in range(scores.shape[1])
         ]
         write_table(doc.folder / table, rows)
-    return curves | {"left_out": quality.left_out, "random_shapes": quality.samples}
+    counts = {} if notes else {"left_out": quality.left_out, "random_shapes": quality.samples}
+    return curves | counts | {"notes": notes}

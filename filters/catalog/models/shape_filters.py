@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from shapefilters.catalog.models.corresponded import painted, study_in
+from shapefilters.catalog.models.privacy import without_scores
 from shapefilters.core.arrays import Floats, lengths
 from shapefilters.core.errors import BadInput
 from shapefilters.core.statistics.pca import ShapeModel
@@ -61,20 +62,20 @@ def generate_model_mode_shapes(
         model: The model file. Empty for the model last built or loaded.
 
     Returns:
-        `mesh_ids`: for each mode, the low end and then the high end.
+        `mesh_ids`: for each mode, the low end and then the high end; and `notes`.
     """
-    shapes = study_in(doc, model).model
+    shapes = (study := study_in(doc, model)).model
     if first > len(shapes.variances):
         raise BadInput(f"The model has {len(shapes.variances)} modes, so there is no mode {first}.")
-    if extent == "observed" and not len(shapes.scores):
-        raise BadInput("This model does not hold its cases' scores. Use extent=deviations.")
+    notes = without_scores(study, f"the modes are shown at ±{deviations:g} SD") * (extent == "observed")
+    observed = extent == "observed" and not notes
     ids = []
     for mode in range(len(shapes.variances))[first - 1 :][:modes]:
         reach = deviations * np.sqrt(shapes.variances[mode])
-        ends = np.sort(shapes.scores[:, mode])[[0, -1]] if extent == "observed" else (-reach, reach)
+        ends = np.sort(shapes.scores[:, mode])[[0, -1]] if observed else (-reach, reach)
         for side, score in zip(("low", "high"), ends, strict=True):
             ids.append(_add_shape(doc, f"mode_{mode + 1}_{side}", shapes, np.r_[np.zeros(mode), score]))
-    return {"mesh_ids": ids}
+    return {"mesh_ids": ids, "notes": notes}
 
 
 @register("Random Shapes", cohort=True)

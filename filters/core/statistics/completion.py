@@ -42,8 +42,8 @@ def complete(model: ShapeModel, points: Points, start: Matrix, *, scaling: bool 
     """Fit the model to (m, 3) points spread over a part, from a matrix that lays them near the mean."""
     from scipy.spatial.transform import Rotation
 
-    if len(model.scores) < 3:
-        raise DegenerateInput("Completing a surface needs a model that holds at least 3 training shapes.")
+    if len((model := model.with_stand_ins()).scores) < 3:
+        raise DegenerateInput("Completing a surface needs a model of at least 3 shapes.")
     modes = model.basis.reshape(len(model.mean), 3, -1)
     scores: Floats = np.zeros(len(model.variances))
     matrix, tree = start, Tree(model.mesh())

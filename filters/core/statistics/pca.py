@@ -1,7 +1,7 @@
 """Principal components of N shapes with n corresponding points, through their N×N Gram matrix."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,20 @@ class ShapeModel:
     faces: Faces
     basis: NDArray[np.float32]  # (3n, k), orthonormal
     variances: Floats  # (k,), falling
-    scores: Floats  # (N, k), of the training shapes
+    scores: Floats  # (N, k), of the training shapes; (0, k) if they are not known
+    cases: int = 0  # How many there were, if that alone is known.
+
+    @property
+    def case_count(self) -> int:
+        return len(self.scores) or self.cases or len(self.variances) + 1
+
+    def with_stand_ins(self) -> "ShapeModel":
+        """The model with scores: its own, or else random ones with exactly its mean and covariance."""
+        if len(self.scores):
+            return self
+        draws = np.random.default_rng(0).standard_normal((self.case_count, len(self.variances)))
+        axes = np.linalg.qr(draws - draws.mean(axis=0))[0]
+        return replace(self, scores=axes * np.sqrt((len(draws) - 1) * self.variances))
 
     def mesh(self, scores: Floats | None = None) -> Mesh:
         """The shape with these scores on the first modes; without them, the mean."""

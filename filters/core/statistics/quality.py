@@ -77,9 +77,9 @@ def unusualness(model: ShapeModel, scores: Floats, squared_offset: float) -> tup
     """A new shape's distance from the mean, in SD, and the chance that one like the model's lies as far.
 
     The chance is its rank among the training shapes, each measured by the model of the others. So
-    it assumes no distribution, and is never below 1 / (N + 1). It is NaN for fewer than 4 of them.
+    it assumes no distribution, and is never below 1 / (N + 1). It is NaN unless 4 or more are known.
     """
-    modes = max(min(model.modes_for(0.95), len(model.scores) // 3), 1)
+    modes = max(min(model.modes_for(0.95), model.case_count // 3), 1)
     distance = _distance(model.variances, scores, squared_offset, modes)
     if len(model.scores) < 4:
         return distance, np.nan

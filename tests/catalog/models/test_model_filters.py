@@ -21,7 +21,8 @@ def modelled(shapes=SHAPES[:20]):
 
 
 def test_shapes_come_from_a_saved_model_as_from_the_one_built(tmp_path):
-    ms, built = modelled()
+    ms, _ = modelled()
+    built = shapefilters.generate_shape_model(ms, table=tmp_path / "scores.csv")
     shapefilters.save_shape_model(ms, file=tmp_path / "model.h5")
     other = pymeshlab.MeshSet()
     loaded = shapefilters.load_shape_model(other, model=tmp_path / "model.h5")
