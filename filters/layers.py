@@ -25,7 +25,8 @@ class Frame:
 
     unit: str = ""  # Of its own coordinates, such as "cm". Empty while unknown.
     world_unit: Literal["", "mm"] = ""  # Empty for whatever unit the files have.
-    space: Literal["", "LPS"] = ""  # The patient's axes, if its own coordinates follow them.
+    # The patient's axes, if its own coordinates follow them. Our readers turn RAS into LPS by the matrix.
+    space: Literal["", "LPS", "RAS"] = ""
     mirrored: bool = False  # Whether the world shows its mirror image.
     resized: bool = False  # Whether the world shows it at another size than its own, beyond a change of unit.
 

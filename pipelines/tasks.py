@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from shapefilters.catalog.mesh.layer_filters import save_layer
+from shapefilters.catalog.mesh.reading import read_layer
 from shapefilters.catalog.mesh.segmentation_filters import READERS, segmented, unread
 from shapefilters.core.errors import ShapeFiltersError
 from shapefilters.document import Document
 from shapefilters.findings import Findings
-from shapefilters.io.meshes import mesh_stem, read_mesh
+from shapefilters.io.meshes import mesh_stem
 from shapefilters.io.meshes.label_images import is_segmentation
 from shapefilters.io.models import read_model
 from shapefilters.layers import Layer, LazyLayers
@@ -87,9 +88,10 @@ def _read(source: Source, path: Path, steps: Sequence[Step]) -> Layer:
         layer = replace(unread(path), case=source.name, metadata=source.metadata)
         return layer if steps and steps[0].name in READERS else segmented(layer)[0]
     study = read_model(path) if path.suffix.lower() == ".h5" else None
-    mesh = study.model.mesh() if study else read_mesh(path)
-    layer = Layer(mesh_stem(path), mesh, path=path, case=source.name, metadata=source.metadata)
-    return layer.with_side(study) if study else layer
+    layer = (
+        Layer(mesh_stem(path), study.model.mesh(), path=path).with_side(study) if study else read_layer(path)
+    )
+    return replace(layer, case=source.name, metadata=source.metadata)
 
 
 def _export(doc: Document, case: str, touched: frozenset[int]) -> None:

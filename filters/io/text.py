@@ -6,8 +6,39 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from shapefilters.core.errors import BadInput
+import numpy as np
+
+from shapefilters.core.errors import BadInput, ShapeFiltersError
 from shapefilters.io import limits
+
+
+class LibraryFault(ShapeFiltersError):
+    """A library that reads files does not work here. That says nothing about the file."""
+
+
+@contextmanager
+def reading(path: str | Path, kind: str) -> Iterator[None]:
+    """Turn what a reader raises into a message that names the file. A reader's ValueError says the cause.
+
+    Any other error may as well be a library's, so it is quoted and the file is not called damaged.
+    """
+    remedy = "reinstall shapefilters with `pip install --upgrade --force-reinstall`"
+    try:
+        with np.errstate(all="ignore"):  # Repair Surface drops the vertices that are not finite.
+            yield
+    except BadInput:
+        raise
+    except MemoryError:
+        raise BadInput(f"{path}: it does not fit in this computer's memory.") from None
+    except (ImportError, LibraryFault) as error:
+        fault = f"the library that reads {kind} does not work here ({error})"
+        raise LibraryFault(f"{path}: {fault}. To mend that, {remedy}.") from error
+    except Exception as error:
+        cause = str(error).rstrip(".!")
+        if not isinstance(error, ValueError):
+            cause = f"its reader stopped with {type(error).__name__} ({cause[:200]}). "
+            cause += f"If other programs open it, {remedy}"
+        raise BadInput(f"{path}: the file cannot be read as {kind}: {cause}.") from error
 
 
 def read_bytes(path: str | Path, limit: int = limits.FILE_BYTES) -> bytes:

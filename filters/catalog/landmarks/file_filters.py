@@ -29,6 +29,7 @@ def _likely_cause(ground: Ground, repair: Repair | None, sets: dict[str, Landmar
 
 def _checked(doc: Document, layer: Layer, sets: dict[str, Landmarks], correct: bool) -> Layer:
     """The layer with its landmarks, unless they are not on its surface."""
+    sets = {case: found.in_space(layer.frame.space) for case, found in sets.items()}
     own, ground = sets[layer.case], Ground(Mesh(layer.mesh.vertices, layer.mesh.faces))
     points, problems = own.points, []
     if ground.misfit(points) > 1:
@@ -38,6 +39,8 @@ def _checked(doc: Document, layer: Layer, sets: dict[str, Landmarks], correct: b
             doc.doubt(layer, f"Its landmarks lie {gap:.3g} off its surface. The likely cause: {cause}.")
             return layer
         points, problems = points * repair.factors, [f"Corrected: {repair.cause}."]
+        if own.space and not layer.frame.space and (repair.factors[:2] < 0).all():
+            layer = layer.with_frame(space="RAS")  # As an old Slicer saved it, without saying so.
     if (strays := ground.strays(points)).any():
         problems.append(
             f"Off the surface, so misplaced or over a hole: {', '.join(np.array(own.names)[strays])}."

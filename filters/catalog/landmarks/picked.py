@@ -10,7 +10,7 @@ from shapefilters.layers import Layer
 def landmarks_of(layer: Layer) -> Landmarks:
     """Its points and their labels. Those no longer count once points were added or removed in MeshLab."""
     points, labels = np.asarray(layer.landmarks), layer.landmark_labels
-    return Landmarks(points, labels if len(labels) == len(points) else (), layer.case)
+    return Landmarks(points, labels if len(labels) == len(points) else (), layer.case, layer.frame.space)
 
 
 def marked(doc: Document) -> dict[MeshId, Layer]:

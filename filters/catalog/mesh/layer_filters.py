@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from shapefilters.core.errors import BadInput
-from shapefilters.core.transform import is_reflection
+from shapefilters.core.transform import is_reflection, scale_of
 from shapefilters.document import Document, MeshId
 from shapefilters.io.meshes import write_mesh
 from shapefilters.io.text import file_name_for
@@ -18,7 +20,9 @@ def save_layer(doc: Document, layer: Layer, stem: str, *, folder: str = "", worl
     mesh = layer.world if world else layer.mesh
     if world and is_reflection(layer.matrix):  # A mirror image would be inside out.
         mesh = mesh.flipped()
-    write_mesh(path, mesh, scalars=layer.values, colors=layer.colors, edges=layer.edges)
+    turned = world and not np.allclose(layer.matrix[:3, :3] / scale_of(layer.matrix), np.eye(3))
+    space = "LPS" if turned and layer.frame.space else layer.frame.space
+    write_mesh(path, mesh, scalars=layer.values, colors=layer.colors, edges=layer.edges, space=space)
 
 
 @register("Choose Current and Visible Layers")

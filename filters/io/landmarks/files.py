@@ -6,11 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from shapefilters.core.errors import BadInput
-from shapefilters.io.landmarks import meshlab, ntsys, slicer, tables, tps
+from shapefilters.io.landmarks import meshlab, morphologika, ntsys, slicer, tables, tps
 from shapefilters.io.landmarks.record import Landmarks
-from shapefilters.io.text import replacing
+from shapefilters.io.text import read_text, replacing
 
 Format = tuple[Callable[[Path], list[Landmarks]], Callable[[Path, Sequence[Landmarks]], None] | None]
+
+
+def _read_text_file(path: Path) -> list[Landmarks]:
+    sections = morphologika.sections_of(read_text(path))
+    return morphologika.specimens_in(sections) if sections else tables.read_points(path)
+
 
 FORMATS: dict[str, Format] = {
     ".pp": (meshlab.read_pp, meshlab.write_pp),
@@ -22,7 +28,7 @@ FORMATS: dict[str, Format] = {
     ".pts": (ntsys.read_pts, ntsys.write_pts),
     ".csv": (tables.read_points, tables.write_points),
     ".tsv": (tables.read_points, None),
-    ".txt": (tables.read_points, None),
+    ".txt": (_read_text_file, None),
     ".xlsx": (tables.read_points, None),
 }
 ONE_SPECIMEN = (".pp", ".fcsv", ".json", ".pts")  # The formats that hold no more.

@@ -17,6 +17,7 @@ from shapefilters.io.landmarks.record import (
     Landmarks,
     coordinate,
     count_of,
+    is_coordinate,
     only,
     points_of,
     same_count,
@@ -39,6 +40,19 @@ def _dimensions(header: re.Match[str], columns: int, column_labels: list[str]) -
     return 2 if columns % 3 else 3
 
 
+def _with_whole_names(body: str, count: int, words: list[str]) -> list[str]:
+    """The words again, if each name has a line, as in Landmark Editor, which leaves their spaces in."""
+    lines = [line.strip() for line in body.splitlines() if line.strip()]
+    names, following = lines[:count], lines[count : count + 1]
+    # Otherwise several names share a line, and so the last of these lines are numbers.
+    if (
+        any(len(cells := name.split()) > 1 and all(map(is_coordinate, cells)) for name in names)
+        or not following
+    ):
+        return words
+    return names + " ".join(lines[count:]).split()
+
+
 def read_nts(path: Path) -> list[Landmarks]:
     """A specimen for each row or, where the columns are just the axes, one with a landmark in each row."""
     text = "\n".join(
@@ -48,6 +62,8 @@ def read_nts(path: Path) -> list[Landmarks]:
         raise BadInput("It lacks the NTSYS header of a rectangular matrix, such as '1 15L 129 0 DIM=3'.")
     rows, columns, words = count_of(header["rows"]), count_of(header["columns"]), text[header.end() :].split()
     placing = header["row_labels"].upper()
+    if placing == "L":
+        words = _with_whole_names(text[header.end() :], rows, words)
     expected = rows * columns + rows * bool(placing) + columns * bool(header["column_labels"])
     if len(words) != expected or not rows * columns:
         raise BadInput(f"Its header promises {expected} labels and numbers, and it holds {len(words)}.")

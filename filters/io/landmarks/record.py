@@ -9,6 +9,7 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats
 from shapefilters.core.errors import BadInput
+from shapefilters.io.spaces import Space, to_lps
 from shapefilters.io.tables import is_missing, plain_number, refuse_unclear_marks
 
 MISSING_CODE = 9999.0  # What Landmark Editor, Morpheus and Checkpoint put in every coordinate.
@@ -21,6 +22,13 @@ class Landmarks:
     points: Floats
     labels: tuple[str, ...] = ()  # One for each point, if the file names them.
     specimen: str = ""
+    space: Space = ""  # Empty if the points have the numbers of their mesh's file, whatever its space.
+
+    def in_space(self, space: Space) -> "Landmarks":
+        """The same points, for a mesh in a space. One that names none is taken to be in LPS."""
+        if not self.space or (self.space == "RAS") == (space == "RAS"):
+            return self
+        return replace(self, points=self.points * to_lps("RAS").diagonal()[:3], space=space or "LPS")
 
     @property
     def names(self) -> tuple[str, ...]:

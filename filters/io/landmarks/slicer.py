@@ -16,6 +16,7 @@ from shapefilters.io.landmarks.record import Landmarks, only, points_of, spelled
 from shapefilters.io.text import read_text
 
 _SIGNS = {"LPS": (1, 1, 1), "RAS": (-1, -1, 1), "1": (1, 1, 1), "0": (-1, -1, 1)}
+_LPS_SINCE = (4, 11)
 _COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 _STATUS_COLUMN = 14  # Slicer 5 adds it without naming it in the header.
 _UNPLACED, _PLACED = ("0", "3"), "2"  # Undefined and skipped; defined.
@@ -33,7 +34,7 @@ def in_lps(points: Points, system: str) -> Points:
 
 
 def read_fcsv(path: Path) -> list[Landmarks]:
-    """The points. Files that name no coordinate system date from when Slicer wrote RAS."""
+    """The points. A file that names no coordinate system is in RAS, unless Slicer 4.11 or later wrote it."""
     # Only a line feed ends a row: Slicer leaves carriage returns inside the rows of imported files.
     text = read_text(path)
     lines = text.replace("\r", "").split("\n") if "\n" in text else text.split("\r")
@@ -52,11 +53,13 @@ def read_fcsv(path: Path) -> list[Landmarks]:
     points = points_of([[row[columns.index(axis)] for axis in "xyz"] for row in rows])
     points[[len(row) > _STATUS_COLUMN and row[_STATUS_COLUMN] in _UNPLACED for row in rows]] = np.nan
     labels = tuple(row[columns.index("label")].strip() for row in rows) if "label" in columns else ()
-    return [Landmarks(in_lps(points, header.get("coordinatesystem", "RAS")), labels)]
+    version = re.search(r"#.*version\s*=\s*(\d{1,9})(?:[.,](\d{1,9}))?", text, re.IGNORECASE)
+    usual = "LPS" if version and (int(version[1]), int(version[2] or 0)) >= _LPS_SINCE else "RAS"
+    return [Landmarks(in_lps(points, header.get("coordinatesystem", usual)), labels, space="LPS")]
 
 
 def write_fcsv(path: Path, sets: Sequence[Landmarks]) -> None:
-    landmarks, text = only(sets), io.StringIO()
+    landmarks, text = only(sets).in_space("LPS"), io.StringIO()
     text.write(f"# Markups fiducial file version = 5.0\n# CoordinateSystem = LPS\n# columns = {_COLUMNS}\n")
     for number, (name, point) in enumerate(zip(landmarks.names, landmarks.points, strict=True), 1):
         status = _UNPLACED[1] if np.isnan(point[0]) else _PLACED
@@ -88,11 +91,11 @@ def read_markups(path: Path) -> list[Landmarks]:
     except (KeyError, TypeError, AttributeError):
         raise BadInput("It is no Slicer point list: it needs markups, controlPoints and position.") from None
     points = np.vstack([np.empty((0, 3)), *(part.points for part in lists)])
-    return [Landmarks(points, tuple(label for part in lists for label in part.labels))]
+    return [Landmarks(points, tuple(label for part in lists for label in part.labels), space="LPS")]
 
 
 def write_markups(path: Path, sets: Sequence[Landmarks]) -> None:
-    landmarks = only(sets)
+    landmarks = only(sets).in_space("LPS")
     controls = [
         {
             "label": name,

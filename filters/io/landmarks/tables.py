@@ -15,7 +15,7 @@ Rows = list[list[str]]
 _SPECIMEN = ("specimen", "case", "subject", "patient", "individual", "sample", "file", "filename")
 _LABEL = ("label", "landmark", "lm", "point")
 _EITHER = ("name", "id")  # Of the specimen if its values repeat, and else of the landmark.
-_AXES = {"xyz": "LPS", "lps": "LPS", "ras": "RAS", "xy": ""}  # Slicer's tables name the anatomical axes.
+_AXES = {"xyz": "", "lps": "LPS", "ras": "RAS", "xy": ""}  # Slicer's tables name the anatomical axes.
 _UNIT = re.compile(r"[\s_]*([(\[].*[)\]]|(?<=[\s_])[mcμu]?m)$")
 _UNIT_ALONE = re.compile(r"[(\[]?([mcµμu]?m|px|-)?[)\]]?", re.IGNORECASE)
 _SUMMARIES = ("total", "sum", "mean", "average")
@@ -83,7 +83,8 @@ def _long(titles: list[str], axes: str, rows: Rows) -> list[Landmarks]:
         name = spelling.setdefault(key_of(cell), cell) or name
         members.setdefault(name, []).append(number)
     return [
-        Landmarks(points[own], tuple(labels[i] for i in own if labels), name) for name, own in members.items()
+        Landmarks(points[own], tuple(labels[i] for i in own if labels), name, "LPS" if _AXES[axes] else "")
+        for name, own in members.items()
     ]
 
 

@@ -1,8 +1,8 @@
 """Segmentations: one label image, or a patient's folder of masks. Their surface is in LPS and mm."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -17,7 +17,7 @@ from shapefilters.core.transform import is_reflection, transform
 from shapefilters.io import limits
 from shapefilters.io.meshes.image_formats import IMAGE_READERS, Image, data_file
 from shapefilters.io.meshes.vtk_arrays import isosurface
-from shapefilters.io.text import read_bytes
+from shapefilters.io.text import read_bytes, reading
 
 K = TypeVar("K")
 Key = tuple[int, int]  # A segment's layer and value.
@@ -102,20 +102,6 @@ def _aortic(names: Mapping[K, str]) -> list[K]:
     return aorta and aorta + _named(names, _ARCH_BRANCHES)
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except BadInput:
-        raise
-    except MemoryError:
-        raise BadInput(f"{path}: it does not fit in this computer's memory.") from None
-    except Exception as error:
-        cause = str(error).rstrip(".!") if isinstance(error, ValueError) else "its content is damaged"
-        raise BadInput(f"{path}: the file cannot be read as a label image: {cause}.") from error
-
-
 def _extent(voxels: NDArray) -> slice:
     """Along the first axis, from the first voxel that is not 0 to the last."""
     used = np.flatnonzero(voxels.reshape(len(voxels), -1).any(axis=1))
@@ -166,7 +152,7 @@ def _segments(image: Image, words: Sequence[str]) -> list[Key]:
 
 
 def _read_image(path: Path, label: str, usual: str) -> tuple[Image, list[Patch], list[str]]:
-    with _reading(path):
+    with reading(path, "a label image"):
         image, words = IMAGE_READERS[image_suffix(path)](path), _words(label)
         wanted = _segments(image, words) if words else None
         if not words and len(image.names) > 1:
@@ -216,7 +202,7 @@ def _read_folder(folder: Path, label: str, usual: str) -> tuple[Image, list[Patc
         )
     parts = []
     for path in chosen:
-        with _reading(path):
+        with reading(path, "a label image"):
             image = IMAGE_READERS[image_suffix(path)](path)
             patches, found = _scan(image, None)
         if len(found) > _MOST_LABELS:
@@ -257,5 +243,5 @@ def read_segmentation(path: str | Path, label: str = "", *, usual: str = "") -> 
     image, patches, labels = (_read_folder if path.is_dir() else _read_image)(path, label, usual)
     if not patches:
         raise BadInput(f"{path}: the mask is empty.")
-    with _reading(path):
+    with reading(path, "a label image"):
         return Segmentation(_surface(patches, image.to_world), image.oriented, tuple(labels))

@@ -1,9 +1,10 @@
 """Stanford PLY. A text body is read as a binary one in which every number is a double."""
 
+import codecs
 import re
 import struct
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,15 +12,42 @@ from numpy.typing import NDArray
 
 from shapefilters.core.arrays import Floats, Indices
 from shapefilters.core.mesh import Mesh
-from shapefilters.io.meshes.number_rows import plain_lines, rows_of
-from shapefilters.io.meshes.polygons import CUT_OFF, MORE_THAN_COUNTED, Polygons, runs, with_strips
-from shapefilters.io.text import replacing
+from shapefilters.io.meshes.number_rows import rows_of
+from shapefilters.io.meshes.polygons import (
+    CUT_OFF,
+    MORE_THAN_COUNTED,
+    Polygons,
+    at_vertices,
+    runs,
+    with_strips,
+)
 
 _CODES = {
     **dict(
         zip(["char", "uchar", "short", "ushort", "int", "uint", "float", "double"], "bBhHiIfd", strict=True)
     ),
     **{np.dtype(code).name: code for code in "bBhHiIqQfd"},
+}
+# Properties that say where a vertex is, or how it is drawn.
+_NO_MEASURES = {
+    *[
+        "x",
+        "y",
+        "z",
+        "nx",
+        "ny",
+        "nz",
+        "normal_x",
+        "normal_y",
+        "normal_z",
+        "texture_u",
+        "texture_v",
+        "texture_w",
+        "texture_s",
+        "texture_t",
+    ],
+    *["flags", "texnumber", "material_index", "vertex_indices", "vertex_index"],
+    *(light + hue for light in ("", "diffuse_", "ambient_") for hue in ("red", "green", "blue", "alpha")),
 }
 
 
@@ -106,10 +134,38 @@ def _lists(body: memoryview, found: Mapping[str, tuple[_Property, Indices]]) -> 
     return np.empty(0, np.int64), np.empty(0, np.int64)
 
 
+def _measures(body: memoryview, found: Mapping[str, tuple[_Property, Indices]]) -> dict[str, Floats]:
+    """An element's other numbers, by their names."""
+    skipped = set(_NO_MEASURES)
+    for pair in ({"s", "t"}, {"u", "v"}):  # Of a texture. With a w, they are a velocity.
+        skipped |= pair if pair <= found.keys() and "w" not in found else set()
+    columns = {
+        name: _values(body, own.value, places).astype(float)
+        for name, (own, places) in found.items()
+        if not own.count and name not in skipped and len(places)
+    }
+    # MeshLab's slot for one value is often empty, or a copy of a named one.
+    if (quality := columns.get("quality")) is not None:
+        others = [np.zeros(len(quality)), *(column for column in columns.values() if column is not quality)]
+        if any(np.array_equal(quality, column, equal_nan=True) for column in others):
+            del columns["quality"]
+    return columns
+
+
+def _header(data: bytes) -> str:
+    """In lower case, but for the names of the values."""
+    lines = []
+    for line in data.removeprefix(codecs.BOM_UTF8).splitlines():
+        *words, name = [word.decode(errors="replace") for word in line.split()] or [""]
+        is_value = " ".join(words[:1]).lower() == "property" and name.lower() not in _NO_MEASURES
+        lines.append(" ".join([*map(str.lower, words), name if is_value else name.lower()]))
+    return "\n".join(["", *lines, ""])
+
+
 def read_ply(data: bytes) -> Polygons:
     if not (end := re.search(rb"[\r\n][ \t]*end_header[ \t]*(\r?\n|\r)", data, re.IGNORECASE)):
         raise ValueError("its header has no end")
-    header, body = plain_lines(data[: end.start()]).decode("latin-1"), memoryview(data)[end.end() :]
+    header, body = _header(data[: end.start()]), memoryview(data)[end.end() :]
     if not (form := re.search(r"\n[ \t]*format\s+(ascii|binary_(little|big)_endian)\s", header)):
         raise ValueError("its header names no format")
     if is_text := form[1] == "ascii":
@@ -125,6 +181,9 @@ def read_ply(data: bytes) -> Polygons:
     if len(columns) < 3:
         raise ValueError("its vertices lack an x, y or z")
     polygons = Polygons(np.column_stack(columns), *_lists(body, found.get("face", {})))
+    of_faces = at_vertices(polygons, _measures(body, found.get("face", {})))
+    values = _measures(body, found["vertex"])
+    polygons = replace(polygons, values=values | {k: v for k, v in of_faces.items() if k not in values})
     if "tristrips" not in found:
         return polygons
     sizes, corners = _lists(body, found["tristrips"])
@@ -134,29 +193,48 @@ def read_ply(data: bytes) -> Polygons:
     )
 
 
-def write_mesh(
-    path: str | Path,
+def _named(columns: Mapping[str, NDArray], taken: Collection[str]) -> dict[str, NDArray]:
+    """The columns under names that a header can hold: one word each, and each once."""
+    named: dict[str, NDArray] = {}
+    for name, column in columns.items():
+        word = "_".join(name.split()) or "values"
+        while word in named or word.lower() in taken:
+            word += "_"
+        named[word] = column
+    return named
+
+
+def write_ply(
+    path: Path,
     mesh: Mesh,
-    *,
-    scalars: Mapping[str, Floats] | None = None,
-    colors: NDArray[np.uint8] | None = None,
-    edges: Indices | None = None,
+    values: Mapping[str, Floats],
+    face_values: Mapping[str, NDArray],
+    colors: NDArray[np.uint8] | None,
+    edges: Indices | None,
+    space: str,
 ) -> None:
-    """Write a binary PLY in double precision. The first of `scalars` is also MeshLab's `quality`."""
-    values = dict(zip("xyz", mesh.vertices.T, strict=True))
-    if scalars:
-        values |= {"quality": next(iter(scalars.values())), **scalars}
+    """It is binary. The first of `values` is also MeshLab's `quality`, unless another has that name."""
+    values, face_values = _named(values, _NO_MEASURES), _named(face_values, _NO_MEASURES)
+    doubles = dict(zip("xyz", mesh.vertices.T, strict=True))
+    if values:
+        doubles |= {"quality": next(iter(values.values())), **values}
     channels = {} if colors is None else dict(zip(("red", "green", "blue", "alpha"), colors.T, strict=True))
-    layout = [(name, "<f8") for name in values] + [(name, "u1") for name in channels]
-    vertices = np.rec.fromarrays([*values.values(), *channels.values()], dtype=layout)
-    faces = np.empty(len(mesh.faces), [("count", "u1"), ("corners", "<i4", 3)])
+    layout = [(name, "<f8") for name in doubles] + [(name, "u1") for name in channels]
+    vertices = np.rec.fromarrays([*doubles.values(), *channels.values()], dtype=layout)
+    faces = np.empty(
+        len(mesh.faces), [("count", "u1"), ("corners", "<i4", 3), ("own", "<f8", (len(face_values),))]
+    )
     faces["count"], faces["corners"] = 3, mesh.faces
-    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(vertices)}"]
-    header += [f"property double {name}" for name in values] + [f"property uchar {name}" for name in channels]
+    for k, column in enumerate(face_values.values()):
+        faces["own"][:, k] = column
+    header = ["ply", "format binary_little_endian 1.0", *([f"comment SPACE={space}"] if space else [])]
+    header += [f"element vertex {len(vertices)}", *(f"property double {name}" for name in doubles)]
+    header += [f"property uchar {name}" for name in channels]
     header += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
+    header += [f"property double {name}" for name in face_values]
     if edges is not None:
         header += [f"element edge {len(edges)}", "property int vertex1", "property int vertex2"]
-    with replacing(path) as scratch, scratch.open("wb") as file:
+    with path.open("wb") as file:
         file.write("\n".join([*header, "end_header\n"]).encode())
         file.writelines(
             [vertices.tobytes(), faces.tobytes(), b"" if edges is None else edges.astype("<i4").tobytes()]

@@ -1,6 +1,7 @@
 """A surface as files hold it, and how it becomes triangles."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,6 +21,8 @@ class Polygons:
     vertices: Points
     sizes: Indices
     corners: Indices | Floats
+    values: Mapping[str, Floats] = field(default_factory=dict)  # Per vertex.
+    space: str = ""  # If the file names it elsewhere than in a comment.
 
 
 def runs(starts: Indices, sizes: Indices, step: int = 1) -> Indices:
@@ -34,8 +37,8 @@ def with_strips(polygons: Polygons, sizes: Indices, corners: Indices | Floats) -
     counts = (sizes - 2).clip(0)
     at, odd = runs(np.cumsum(sizes) - sizes, counts), runs(np.zeros_like(sizes), counts) % 2
     triangles = corners[np.column_stack([at + odd, at + 1 - odd, at + 2]).ravel()]
-    return Polygons(
-        polygons.vertices, np.r_[polygons.sizes, np.full(len(at), 3)], np.r_[polygons.corners, triangles]
+    return replace(
+        polygons, sizes=np.r_[polygons.sizes, np.full(len(at), 3)], corners=np.r_[polygons.corners, triangles]
     )
 
 
@@ -45,6 +48,24 @@ def checked_corners(corners: Indices | Floats, vertex_count: int) -> Indices:
     if corners.dtype.kind == "f" and (corners != np.rint(corners)).any():
         raise ValueError("a face has a vertex index that is no whole number")
     return corners.astype(np.int64, copy=False)
+
+
+def at_vertices(polygons: Polygons, face_values: Mapping[str, Floats]) -> dict[str, Floats]:
+    """For each vertex the mean of its polygons' values, or NaN if they have none.
+
+    Whole numbers may be labels, of which a mean is none. They give the highest.
+    """
+    count, found = len(polygons.vertices), {}
+    for name, column in face_values.items() if len(polygons.sizes) else ():
+        values = np.repeat(column, polygons.sizes)
+        known = ~np.isnan(values)
+        corners, values = checked_corners(polygons.corners, count)[known], values[known]
+        if np.array_equal(values, values.round()):
+            found[name] = np.full(count, np.nan)
+            np.fmax.at(found[name], corners, values)
+        else:
+            found[name] = np.bincount(corners, values, count) / np.bincount(corners, minlength=count)
+    return found
 
 
 def last_corner_strays(polygons: Polygons) -> bool:

@@ -16,6 +16,8 @@ _OPENING = 1000
 
 
 def _binary(data: bytes, count: int) -> Points:
+    if not count:  # Some programs write their faces one by one, and never go back to count them.
+        count = -((_HEADER - len(data)) // _FACE.itemsize) if data[_HEADER:].strip(b"\0") else 0
     end = _HEADER + count * _FACE.itemsize
     if len(data) < end:
         raise ValueError(CUT_OFF)

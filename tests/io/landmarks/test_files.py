@@ -195,3 +195,33 @@ def test_ras_and_lps_files_hold_the_same_points():
     (ras,), (lps,) = (read_landmarks(DATA / f"formats/Gorilla_template_LM1{s}") for s in (".fcsv", ".json"))
     np.testing.assert_array_equal(ras.points, lps.points)
     assert ras.labels == lps.labels
+
+
+@pytest.mark.parametrize(("version", "sign"), [("4.10", -1), ("4.6", -1), ("4.11", 1), ("5.6", 1)])
+def test_an_fcsv_that_names_no_system_has_that_of_its_version(tmp_path, version, sign):
+    text = f"# Markups fiducial file version = {version}\n1,1,2,3,0,0,0,1,1,1,0,a,,\n"
+    (tmp_path / "a.fcsv").write_text(text)
+    assert read_landmarks(tmp_path / "a.fcsv")[0].points.tolist() == [[sign, 2 * sign, 3]]
+
+
+def test_names_in_a_dta_may_have_spaces(tmp_path):
+    text = "'skulls'\n1 2L 6 1 9999 Dim=3\n\nPan troglodytes 12\nHomo 3\n\n1 2 3\n4 5 6\n\n7 8 9\n1 1 1\n"
+    (tmp_path / "a.dta").write_text(text)
+    first, second = read_landmarks(tmp_path / "a.dta")
+    assert (first.specimen, second.specimen, second.points[0, 0]) == ("Pan troglodytes 12", "Homo 3", 7)
+    (tmp_path / "a.dta").write_text(text.removesuffix("1 1 1\n"))  # The names' words now fill the gap.
+    with pytest.raises(BadInput):
+        read_landmarks(tmp_path / "a.dta")
+
+
+@pytest.mark.parametrize("names", ["[Names]\nPan 1\nPan 2\n", ""])
+def test_morphologika_keeps_its_specimens_apart(tmp_path, names):
+    text = f"[individuals]\n2\n[landmarks]\n2\n[dimensions]\n3\n{names}[rawpoints]\n"
+    text += "'Pan 1\n1 2 3\n4 5 6\n\n'Pan 2\n7\t8\t9\n1 1 1\n[wireframe]\n1 2\n"
+    (tmp_path / "a.txt").write_text(text)
+    first, second = read_landmarks(tmp_path / "a.txt")
+    assert (first.specimen, second.specimen) == ("Pan 1", "Pan 2")
+    assert second.points.tolist() == [[7, 8, 9], [1, 1, 1]]
+    (tmp_path / "a.txt").write_text(text.replace("4 5 6\n", ""))
+    with pytest.raises(BadInput, match="2 specimens of 2 points"):
+        read_landmarks(tmp_path / "a.txt")
