@@ -10,7 +10,7 @@ from shapefilters.pipelines.report.parts import Chart, Section, Series
 
 Figures = Mapping[str, Mapping[str, Any]]  # By case, and then by name.
 
-_CURVE_POINTS = 200
+_CURVE_POINTS, _ALL_POINTS = 200, 20_000
 _FITS = {
     "mean_distance": ("Mean distance", "Between the registered mesh and the case's surface, both ways."),
     "hausdorff": ("Largest distance", "The Hausdorff distance between the two surfaces."),
@@ -31,7 +31,8 @@ def per_case(figures: Figures, key: str) -> Series:
 def _losses(figures: Figures) -> Iterator[Series]:
     for case, found in figures.items():
         if count := len(loss := np.asarray(found.get("loss", ()))):
-            steps = np.linspace(0, count - 1, min(count, _CURVE_POINTS)).round().astype(int)
+            points = min(count, _CURVE_POINTS, max(_ALL_POINTS // len(figures), 2))
+            steps = np.linspace(0, count - 1, points).round().astype(int)
             yield Series(case, steps + 1, loss[steps])
 
 
@@ -52,17 +53,25 @@ def _vessel_lengths(figures: Figures) -> Iterator[Chart]:
             yield Chart(chart, title, caption, "boxes", "Vessel", "Length (mm)", series)
 
 
-def _against_landmarks(pairs: list[dict[str, Any]]) -> Chart:
+def _profile(found: Mapping[str, Any], unit: str) -> Chart:
+    positions, diameters = found["diameter_positions"], found["diameters"]
+    titles = f"Along the centerline ({unit})", f"Diameter ({unit})"
+    caption = "The diameter of the circle with each cross-section's area, from the inlet."
+    return Chart(
+        "profile", "Diameter profile", caption, "curves", *titles, [Series("diameter", positions, diameters)]
+    )
+
+
+def _against_landmarks(pairs: list[dict[str, Any]], unit: str) -> Chart:
     x, y = ([pair[key] for pair in pairs] for key in ("procrustes_gpa", "psm_gpsa"))
     series = Series("pairs", x, y, [f"{pair['first']} and {pair['second']}" for pair in pairs])
     caption = "A point for each pair of specimens."
-    titles = "Procrustes distance", "Procrustes surface metric"
+    titles = "Procrustes distance of the landmarks", f"Procrustes surface metric ({unit})"
     return Chart("landmarks", "Surfaces against landmarks", caption, "points", *titles, [series])
 
 
-def fit_sections(cohort: Cohort) -> Iterator[Section]:
+def fit_sections(cohort: Cohort, unit: str) -> Iterator[Section]:
     figures = figures_of(cohort)
-    unit = "mm" if any("unit" in found for found in figures.values()) else "the files' unit"
     charts = [
         Chart(key, title, caption, "bars", "Case", f"Distance ({unit})", [series])
         for key, (title, caption) in _FITS.items()
@@ -72,8 +81,9 @@ def fit_sections(cohort: Cohort) -> Iterator[Section]:
         caption = "A curve for each case. It may jump where a finer level begins."
         charts.append(Chart("loss", "Registration loss", caption, "curves", "Step", "Loss", losses, log=True))
     if pairs := cohort.results.get("pairs"):
-        charts.append(_against_landmarks(pairs))
+        charts.append(_against_landmarks(pairs, unit))
     if charts:
         yield Section("Fit of each case", charts=charts)
-    if lengths := list(_vessel_lengths(figures)):
-        yield Section("Vessel lengths", charts=lengths)
+    profiles = {case: [_profile(found, unit)] for case, found in figures.items() if "diameters" in found}
+    if (lengths := list(_vessel_lengths(figures))) or profiles:
+        yield Section("Vessel lengths", charts=lengths, cases=profiles)

@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from shapefilters.pipelines.wording import number
 from shapefilters.registry import Paper, filters
 
 PAPERS: dict[Paper, str] = {
@@ -18,13 +19,6 @@ PAPERS: dict[Paper, str] = {
     "alignment for the quantification of palatal expansion. PLoS ONE 17(12):e0278301. "
     "doi:10.1371/journal.pone.0278301",
 }
-
-
-def number(value: Any) -> str:
-    """A value as people read it: a measure has four digits, and anything else stays as it is."""
-    if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else f"{value:.0f}" if 1e3 <= abs(float(value)) < 1e7 else f"{value:.4g}"
-    return "" if value is None else str(value)
 
 
 def methods_of(

@@ -1,57 +1,63 @@
-"""The report's sections on a shape model."""
+"""The report's sections on a shape model, and on the maps that steps have painted on its mean."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from shapefilters.core.arrays import Indices, normalised
+from shapefilters.catalog.statistics.variables import grouping
+from shapefilters.core.arrays import Floats, Indices
 from shapefilters.core.colors import NO_VALUE
+from shapefilters.core.errors import BadInput
 from shapefilters.io.models import Study
+from shapefilters.io.tables import as_numbers
+from shapefilters.layers import Layer
 from shapefilters.pipelines.cohort import Cohort
-from shapefilters.pipelines.report.parts import (
-    Chart,
-    Section,
-    Series,
-    View,
-    color_map,
-    geometry,
-    packed,
-    thinned,
-)
-from shapefilters.pipelines.report.pictures import upright
-from shapefilters.pipelines.report.statistics import colouring_groups, statistics_sections
+from shapefilters.pipelines.columns import INSTRUCTIONS, used_columns
+from shapefilters.pipelines.report.parts import Chart, Section, Series, is_empty, listed
+from shapefilters.pipelines.report.poses import cohort_turn
+from shapefilters.pipelines.report.statistics import statistics_sections
+from shapefilters.pipelines.report.views import BONE, View, color_map, geometry, packed, thinned, upright
+from shapefilters.pipelines.wording import heading_of, headlines, label_of, number, unit_of
 
-_VIEW_VERTICES = 40_000
-_SLIDERS = 10
+_VIEW_VERTICES = 30_000
+_MODES = 10  # That have a slider, and can be an axis.
 _MOST_MAPS = 16
+_MOST_GROUPS = 12
+_BESIDE_A_MAP = (
+    "groups",
+    "effect",
+    "adjusted_for",
+    "cases",
+    "f",
+    "r_squared",
+    "p",
+    "p_holm",
+    "significant_share",
+)
 
 
-def _maps(cohort: Cohort, study: Study, kept: Indices) -> Iterator[dict[str, Any]]:
-    """A scene for each map that a step has painted on the mean."""
-    effects = {f"map_{test['variable']}": test["effect"] for test in cohort.results.get("tests", [])[::-1]}
-    for layer in cohort.shared.values():
-        on_mean = layer.mesh.vertices.shape == study.model.mean.shape
-        if on_mean and layer.colors is not None and layer.scalars and "displacement" not in layer.scalars:
-            title, values = next(iter(layer.scalars.items()))
-            shown = np.where((layer.colors == NO_VALUE).all(axis=1), np.nan, values)[kept]
-            title = ", ".join(filter(None, [title, effects.get(layer.name)]))
-            name = layer.name.replace("map_", "Where shape varies with ").replace("variance", "Variance")
-            yield {
-                "name": name,
-                "surfaces": [{"geometry": 0, "map": color_map(shown, title.replace("_effect", ""))}],
-            }
+def _painted(layer: Layer, kept: Indices, unit: str, test: Mapping[str, Any]) -> dict[str, Any]:
+    """The scene of a layer that a step has coloured by its first values, and left grey in places."""
+    key, values = next(iter(layer.scalars.items()))
+    shown = np.where((np.asarray(layer.colors) == NO_VALUE).all(axis=1), np.nan, values)
+    own, ends = unit_of(key, unit), ("inward", "outward") if "outward" in key else ("", "")
+    title = label_of(key)
+    if own and (effect := test.get("effect")):
+        own, title = (f"{own} {effect}", title) if effect.startswith("per ") else (own, f"{title}: {effect}")
+    grey = "not significant, or not observed" if test else "no value"
+    painting = color_map(shown, title, unit=own, ends=ends, grey=grey, kept=kept)
+    return {"name": label_of(layer.name), "surfaces": [{"geometry": "model", "map": painting}]}
 
 
-def _view(cohort: Cohort, study: Study) -> View:
+def _views(cohort: Cohort, study: Study, unit: str) -> tuple[View, list[View]]:
+    """The mean with its modes and other maps; and a view of each test's map, with that test beside it."""
     model = study.model
     mean, kept = thinned(model.mesh(), _VIEW_VERTICES)
-    turn = upright(mean.vertices)
-    if study.ends and len(mean.rims) > 1:  # A vessel stands on its two widest ends.
-        feet = np.mean([mean.vertices[rim].mean(axis=0) for rim in sorted(mean.rims, key=len)[-2:]], axis=0)
-        across = normalised(np.cross(turn[:, 1], mean.centroid - feet))
-        turn = np.column_stack([across, turn[:, 1], np.cross(across, turn[:, 1])])
-    basis = model.basis[:, :_SLIDERS].reshape(len(model.mean), 3, -1)[kept]
+    turn = cohort_turn(cohort)
+    turn = upright(mean.vertices) if turn is None else turn
+    basis = model.basis[:, :_MODES].reshape(len(model.mean), 3, -1)[kept]
     modes = [
         {
             "share": float(variance / model.variances.sum()),
@@ -59,46 +65,83 @@ def _view(cohort: Cohort, study: Study) -> View:
         }
         for variance, field in zip(model.variances, basis.transpose(2, 0, 1), strict=False)
     ]
-    scenes = [{"name": "Modes", "surfaces": [{"geometry": 0, "color": "#d6bea0"}], "modes": modes}]
+    scenes = [{"name": "Modes", "surfaces": [{"geometry": 0, "color": BONE}], "modes": modes}]
+    tests, maps = (
+        {
+            test.get("map") or f"map_{test['variable']}": test
+            for test in cohort.results.get("tests", [])[::-1]
+        },
+        [],
+    )
+    for layer in cohort.shared.values():
+        on_mean = layer.mesh.vertices.shape == model.mean.shape
+        if not on_mean or layer.colors is None or not layer.scalars or "displacement" in layer.scalars:
+            continue
+        test = tests.get(layer.name, {})
+        scene = _painted(layer, kept, unit, test)
+        if test:
+            facts = [
+                (label_of(key), number(test[key])) for key in _BESIDE_A_MAP if not is_empty(test.get(key))
+            ]
+            title = f"Shape against {test['variable']}"
+            scene["name"] = title
+            maps.append(View(f"map-{len(maps)}", "", [], [scene], title=title, unit=unit, facts=facts))
+        else:
+            scenes.append(scene)
     caption = (
-        "Drag to turn the mean shape, and scroll to zoom. A slider adds standard deviations of a mode. "
-        "In a map, grey is not significant at 5% over all vertices, or was not observed. "
-        "The values per vertex are in the PLY files of shapes/."
+        "A slider adds standard deviations of a mode. The values per vertex are in the files of shapes/."
     )
-    shape = geometry(mean.with_vertices((mean.vertices - mean.centroid) @ turn))
-    return View("model", caption, [shape], scenes + list(_maps(cohort, study, kept))[:_MOST_MAPS])
+    shape = geometry(mean.with_vertices(mean.vertices @ turn))
+    return View("model", caption, [shape], scenes[:_MOST_MAPS], title="Mean shape", unit=unit), maps
 
 
-def _score_plot(cohort: Cohort, study: Study) -> Chart:
-    scores = np.pad(study.model.scores, ((0, 0), (0, 1)))[:, :2]
-    groups, names = colouring_groups(cohort, study.names), np.array(study.names)
-    places = np.nan_to_num(groups.values, nan=len(groups.levels))
-    series = [
-        Series(level, scores[places == i, 0], scores[places == i, 1], names[places == i].tolist())
-        for i, level in enumerate([*groups.levels, "no group"])
-        if (places == i).any()
-    ]
+def _colors(cohort: Cohort, names: tuple[str, ...], unit: str) -> list[dict[str, Any]]:
+    """What the points can be coloured by: the groups and covariates that were used, and the main figures."""
+    cases = {case.source.name: case for case in cohort.cases}
+    if not cases.keys() >= set(names):  # The model came from a file.
+        return []
+    tested = {test["variable"] for test in cohort.results.get("tests", ()) if test["test"] == "groups"}
+    groups, scales = [], []
+    for key in (key for key in used_columns(cohort) if key not in INSTRUCTIONS):
+        cells, numbers = [cases[name].source.metadata.get(key, "") for name in names], None
+        with suppress(BadInput):
+            numbers = None if {key, f"table_{key}"} & tested else as_numbers(cells)
+        if numbers is not None:
+            scales.append({"title": key, "values": listed(numbers)})
+        elif 1 < len((found := grouping(key, cells)).levels) <= _MOST_GROUPS:
+            groups.append({"title": key, "values": listed(found.values), "levels": found.levels})
+    for key in headlines(cases[names[0]].findings.figures):
+        values = np.array([cases[name].findings.figures.get(key, np.nan) for name in names], float)
+        if not key.startswith("pc") and len(set(values[np.isfinite(values)])) > 1:
+            scales.append({"title": heading_of(key, unit), "values": listed(values)})
+    return groups + scales
+
+
+def _ordination(cohort: Cohort, study: Study, unit: str) -> Chart:
+    scores: Floats = np.pad(study.model.scores, ((0, 0), (0, 1)))
     shares = [*study.model.variances / study.model.variances.sum(), 0]
-    x_title, y_title = (f"Mode {i + 1} ({shares[i]:.1%} of the variance)" for i in range(2))
-    caption = "The principal component scores, as in scores.csv. Point at one to see its case."
-    return Chart(
-        "scores",
-        "Scores" + f" by {groups.name}" * bool(groups.name),
-        caption,
-        "points",
-        x_title,
-        y_title,
-        series,
-        wide=True,
+    axes = [
+        {"title": f"Mode {i + 1} ({shares[i]:.1%} of the variance)", "values": listed(scores[:, i])}
+        for i in range(np.clip(len(shares) - 1, 2, _MODES))
+    ]
+    colors, names = _colors(cohort, study.names, unit), np.array(study.names)
+    groups = colors[0] if colors and "levels" in colors[0] else {"levels": [], "values": [None] * len(names)}
+    levels = {**dict(enumerate(groups["levels"])), None: "no group" if groups["levels"] else "cases"}
+    series = [
+        Series(level, scores[among, 0], scores[among, 1], names[among].tolist())
+        for place, level in levels.items()
+        if (among := np.array([value == place for value in groups["values"]])).any()
+    ]
+    caption = (
+        "The principal component scores, as in scores.csv, on equal scales. Click a point to open its case."
     )
+    choices = {"names": study.names, "axes": axes, "colors": colors}
+    titles = str(axes[0]["title"]), str(axes[1]["title"])
+    return Chart("scores", "Scores", caption, "points", *titles, series, wide=True, choices=choices)
 
 
-def _unit_of(study: Study) -> str:
-    return study.unit or "the files' unit"
-
-
-def _quality(results: dict[str, Any], study: Study) -> Iterator[Chart]:
-    length = f"RMS distance ({_unit_of(study)})"
+def _quality(results: Mapping[str, Any], unit: str) -> Iterator[Chart]:
+    length = f"RMS distance ({unit})"
     for name, y_title, caption in (
         ("compactness", "Share of the variance", "Higher is better."),
         ("generalisation", length, "The error of rebuilding a case that was left out. Lower is better."),
@@ -109,7 +152,7 @@ def _quality(results: dict[str, Any], study: Study) -> Iterator[Chart]:
             yield Chart(name, name.capitalize(), caption, "lines", "Modes", y_title, [curve])
 
 
-def model_sections(cohort: Cohort) -> Iterator[Section]:
+def model_sections(cohort: Cohort, unit: str) -> Iterator[Section]:
     if not (study := cohort.side.get(Study)) or not len(study.model.scores):
         return
     model = study.model
@@ -117,6 +160,11 @@ def model_sections(cohort: Cohort) -> Iterator[Section]:
         f"{len(study.names)} cases of {len(model.mean):,} vertices. It takes {model.modes_for(0.9)} of the "
         f"{len(model.variances)} modes to hold 90% of the variance, and {model.modes_for(0.99)} to hold 99%."
     )
-    charts = [_score_plot(cohort, study), *_quality(cohort.results, study)]
-    yield Section("Shape model", text, _view(cohort, study), charts)
+    view, maps = _views(cohort, study, unit)
+    yield Section(
+        "Shape model", text, view, [_ordination(cohort, study, unit), *_quality(cohort.results, unit)]
+    )
+    if maps:
+        text = "Colour shows where the difference is significant at 5%, over all vertices together."
+        yield Section("Where shape differs", text, maps=maps[:_MOST_MAPS])
     yield from statistics_sections(cohort)

@@ -1,0 +1,107 @@
+"""Figures as people read them: a plain heading, a unit, and which of them come first.
+
+The report and MeshLab's menu share this. A figure that is not listed is worded from its name.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+FILE_UNITS = "file units"  # The length of a surface whose unit nothing tells.
+
+# In the order in which they are shown.
+_HEADLINES = (
+    *("expansion_percent", "expansion_low", "expansion_high", "canine_width_change", "molar_width_change"),
+    *("diameter_max", "ascending_diameter_max", "descending_diameter_max", "centerline_length"),
+    *("arch_branches", "focal_score", "mahalanobis", "p_value", "size", "psm", "observed_share", "mirrored"),
+    *("mean_distance", "hausdorff", "affine_error", "rms", "modes_90", "pc1", "pc2"),
+)
+_LABELS = {
+    "expansion_percent": "Expansion",
+    "expansion_low": "95% interval, from",
+    "expansion_high": "95% interval, to",
+    "diameter_max_position": "Place of the largest diameter",
+    "caliper_max": "Largest caliper diameter",
+    "trunklength": "Descending aorta as cut",
+    "branchlength": "Branches as cut",
+    "referencearch": "Span of the reference arch",
+    "referencearea": "Typical area",
+    "colorlimit": "End of the colour scale",
+    "hausdorff": "Largest distance",
+    "vertex_hausdorff": "Largest distance between vertices",
+    "psm": "Procrustes surface metric",
+    "size": "Size, as RMS radius",
+    "included": "In the analysis",
+    "smoothed": "Staircase smoothed",
+    "mahalanobis": "Mahalanobis distance",
+    "modes_90": "Modes for 90% of the variance",
+    "modes_99": "Modes for 99% of the variance",
+    "f": "F",
+    "r_squared": "R²",
+    "p": "p",
+    "p_value": "p",
+    "p_holm": "p, adjusted",
+    "p_familywise": "p, family-wise",
+    "significant_share": "Share of vertices significant",
+    "n": "n",
+    "signed_distance": "Signed distance",
+    "affine_distance": "What the affine map leaves",
+    "outward_effect": "Outward difference",
+}
+_WORDS = {"sd": "SD", "rms": "RMS", "psm": "PSM", "id": "ID", "wss": "WSS"}
+_EXTREMES = {"max": "largest", "min": "smallest", "mean": "mean", "median": "median"}
+_LENGTHS = (
+    "length|diameter|caliper|distance|width|height|radius|hausdorff|chamfer|psm|size|rms|error|position|"
+    "displacement|shift|movement|uncertainty|trunklength|branchlength|referencearch|colorlimit|outward_effect"
+)
+# The first pattern that matches whole words of a name gives its unit. `{}` is the unit of length.
+_UNITS = (
+    ("share|ratio|factor|unit|count|id|ids|tortuosity|mahalanobis|measured_on|histogram|dropped|p|mm", ""),
+    ("percent|expansion_low|expansion_high", "%"),
+    ("angle|degrees|handedness|turn|rotation|tip|torque", "°"),
+    ("focal_score", "SD"),
+    ("curvature", "1/{}"),
+    ("variance|area|referencearea", "{}²"),
+    ("volume", "{}³"),
+    (_LENGTHS, "{}"),
+)
+
+
+def number(value: Any) -> str:
+    """A value as people read it: a measure has four digits, and anything else stays as it is."""
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else f"{value:.0f}" if 1e3 <= abs(float(value)) < 1e7 else f"{value:.4g}"
+    return "" if value is None else str(value)
+
+
+def label_of(key: str) -> str:
+    """A figure's name in plain words. Text that is not such a name stays as it is."""
+    if key in _LABELS or not re.fullmatch(r"[a-z][a-z0-9_]*", key):
+        return _LABELS.get(key, key)
+    if mode := re.fullmatch(r"pc(\d+)", key):
+        return f"Mode {mode[1]} score"
+    words = [_WORDS.get(word, word) for word in key.split("_") if word != "percent"]
+    if len(words) > 1 and words[-1] in _EXTREMES:
+        words.insert(0, _EXTREMES[words.pop()])
+    if words[-1:] == ["unit"]:  # That of the input, which the figures beside it need not have.
+        words = ["unit of the", *words[:-1], "file"]
+    text = " ".join(words)
+    return text[:1].upper() + text[1:]
+
+
+def unit_of(key: str, length: str) -> str:
+    """A figure's unit, where lengths have this one. Empty if it has none, or none is known."""
+    unit = next((unit for words, unit in _UNITS if re.search(f"(^|_)({words})(_|$)", key)), "")
+    return unit.format(length)
+
+
+def heading_of(key: str, length: str) -> str:
+    return label_of(key) + (f" ({unit})" if (unit := unit_of(key, length)) else "")
+
+
+def headlines(keys: Iterable[str]) -> list[str]:
+    """Those of the figures that a reader looks for first, in that order."""
+    present = set(keys)
+    return [key for key in _HEADLINES if key in present]
