@@ -1,27 +1,42 @@
 """Filters that make thoracic aortas comparable. Their lengths are in millimetres."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from shapefilters.catalog.vessels.aorta_layers import anatomy_of, aorta_of, identified
+from shapefilters.catalog.vessels.aorta_layers import anatomy_of, aorta_of, given_cut, identified
 from shapefilters.catalog.vessels.vessel_layers import keeping
 from shapefilters.core.errors import BadInput
 from shapefilters.core.units import Unit
 from shapefilters.core.vessels import lengths as clip
-from shapefilters.core.vessels.aorta import Aorta
+from shapefilters.core.vessels.aorta import Aorta, InletAnchor, TrunkAnchor
 from shapefilters.core.vessels.arch import typical_radius
 from shapefilters.core.vessels.clipping import Clipped, clip_aorta
 from shapefilters.core.vessels.handedness import is_opposite, usual_handedness
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.document import Document
 from shapefilters.layers import Layer
-from shapefilters.parameters import Auto, NonNegative, Positive
+from shapefilters.parameters import Auto, Method, NonNegative, Positive
 from shapefilters.registry import Result, register
 
-_CLIP_VALUES = ("trunklength", "branchlength", "referencearch", "referencehandedness", "trunkonly")
+_CLIP_VALUES: tuple[str, ...] = (
+    "trunklength",
+    "branchlength",
+    "referencearch",
+    "referencehandedness",
+    "trunkonly",
+)
+_CLIP_VALUES += ("trunkanchor", "inletanchor", "inletlength")
+_ANCHORS = {"root": "the sinotubular junction", "branch": "the first arch branch", "apex": "the arch's apex"}
+_CAUSES = {
+    "one branch": "one branch instead of three: a common trunk, or branches that were not segmented",
+    "two branches": "two branches instead of three: a bovine arch, or a branch that was not segmented",
+    "bovine": "two branches instead of three: it is bovine",
+    "four branches": "four branches: an isolated left vertebral or an aberrant right subclavian artery",
+}
 _SHORT, _LONG = 0.98, 1.3  # A cut beyond these shares of its length falls at other anatomy.
 _TORN = 1.0  # A hole wider than this many radii of the aorta is missing wall, not a side branch's opening.
 
@@ -42,7 +57,8 @@ def _usable(doc: Document, layer: Layer) -> Aorta | None:
 def compute_matrix_by_aortic_anatomy(doc: Document, *, unit: Unit = "auto", inlet: str = "") -> Result:
     """Find the inlet, arch branches and unit of the current mesh, and scale its matrix to millimetres.
 
-    A mesh that is no aorta is refused. One whose inlet or unit is in doubt is marked for review.
+    A mesh without an arch is refused. One that lacks a limb, or whose inlet or unit is in doubt, is marked
+    for review. In a run, the table's column `branches` corrects one case's arch branches.
 
     Args:
         unit: The unit of the mesh's own coordinates; `auto` tells it from the aorta's size.
@@ -50,19 +66,41 @@ def compute_matrix_by_aortic_anatomy(doc: Document, *, unit: Unit = "auto", inle
             one case in the column `inlet` of the metadata table.
 
     Returns:
-        `unit`, `arch_branches` (their number), `arch_size`, `handedness` (in degrees: positive for a left
-        arch, and negative for its mirror image), and `raw_length_…` of each vessel.
+        `unit`, `arch_branches` (their number), `arch_variant`, `arch_size`, `handedness` (in degrees:
+        positive for a left arch, and negative for its mirror image), and `raw_length_…` of each vessel.
     """
     doc.current = identified(doc, doc.current, unit, inlet)
     return anatomy_of(doc.current)
+
+
+def _why_trunks(aortas: list[Aorta], trunkonly: bool) -> str:
+    usual = f"{clip.with_usual_branches(aortas)} of {len(aortas)} aortas have the usual three arch branches"
+    if trunkonly:
+        return f"The trunk alone is modelled, since {usual} at a usable length, and nine tenths must."
+    return f"The arch branches are modelled, since {usual}."
+
+
+def _why_inlet(aortas: dict[str, Aorta], stretch: clip.Stretch) -> str:
+    rooms = clip.inlet_rooms(list(aortas.values()), stretch.inlet_anchor)
+    shortest = list(aortas)[np.where(rooms >= stretch.inlet_length, rooms, np.inf).argmin()]
+    roots = sum(aorta.root is not None for aorta in aortas.values())
+    return (
+        f"{roots} of {len(aortas)} aortas show their root, so the ascending aorta's length is "
+        f"{'' if stretch.inlet_anchor == 'root' else 'not '}in the model. It starts {stretch.inlet_length:g} "
+        f"mm before {_ANCHORS[stretch.inlet_anchor]}, which is as far as '{shortest}' was segmented."
+    )
 
 
 @register(
     "Choose Aortic Clip Lengths",
     cohort=True,
     hands_on=(*_CLIP_VALUES, "referencearea"),
-    methods="The descending aorta was clipped {{ trunklength | number }} mm after the last arch branch"
-    "{% if trunkonly %}, and the branches were removed and their openings closed{% else %}, and each arch "
+    methods="{% if inletanchor != 'end' %}The ascending aorta was clipped {{ inletlength | number }} mm "
+    f"before {{{{ {_ANCHORS}[inletanchor] }}}}. "
+    "{% endif %}The descending aorta was clipped {{ trunklength | number }} mm after "
+    "{% if trunkanchor == 'apex' %}the apex of a semicircle with straight limbs that was fitted to the "
+    "centerline{% else %}the last arch branch{% endif %}"
+    "{% if trunkonly %}, and any branches were removed and their openings closed{% else %}, and each arch "
     "branch {{ branchlength | number }} mm from the arch{% endif %}{% if referencearch %}, for an arch "
     "that spans {{ referencearch | number }} mm and in proportion for the others{% endif %}.",
     paper="aorta",
@@ -73,72 +111,111 @@ def get_aortic_clip_lengths(
     trunklength: Positive | Auto = "auto",
     branchlength: Positive | Auto = "auto",
     scaling: Literal["auto", "on", "off"] = "auto",
-    trunkonly: bool = False,
+    trunkonly: bool | Auto = "auto",
+    inletanchor: InletAnchor | Auto = "auto",
+    inletlength: NonNegative | Auto = "auto",
+    method: Method = "default",
 ) -> Result:
-    """Choose the lengths at which the visible aortas are clipped: the paper's, or the longest they allow.
+    """Choose where the visible aortas are clipped: at the same anatomy, within what they all cover.
 
     A few stunted cases do not shorten the others. Clipping then marks them for review, and also those
     that are mirror images of most.
 
     Args:
-        trunklength: The length of descending aorta in mm; `auto` is at most 140.
+        trunklength: The length of descending aorta in mm, from the last arch branch or, in a model of the
+            trunk, from the arch's apex; `auto` is at most 140.
         branchlength: The length of each arch branch in mm; `auto` is at most 18.
         scaling: Whether lengths are in proportion to each arch's size; `auto` if children and adults mix.
-        trunkonly: Keep the trunk alone, with the branch openings closed, so that arch variants can join.
+        trunkonly: Keep the trunk alone, with the branch openings closed, so that any arch can join. `auto`
+            does unless nine tenths have the usual three branches.
+        inletanchor: What the inlet's cut is measured from: the `root` (its sinotubular junction), the first
+            `branch`, or the `apex`. `end` leaves it as segmented. `auto` is the root if all show it, and
+            otherwise the branch or, in a model of the trunk, the apex.
+        inletlength: How far before that it is cut, in mm; `auto` is as far as the cohort allows.
+        method: With `published`, the inlet stays as segmented unless it is given an anchor or a length.
 
     Returns:
         The parameters of Clip Vessel Branches: `trunklength`, `branchlength`, `referencearch`,
-        `referencehandedness` and `trunkonly`; and `referencearea` for remeshing, the typical area of a
-        clipped wall.
+        `referencehandedness`, `trunkonly`, `trunkanchor`, `inletanchor` and `inletlength`; `referencearea`
+        for remeshing, the typical area of a clipped wall; and `notes`, which say why.
     """
-    found = doc.map(partial(_usable, doc), doc.cohort(at_least=1).values(), "Measuring the vessels")
-    if not (aortas := list(filter(None, found))):
+    layers = list(doc.cohort(at_least=1).values())
+    found = doc.map(partial(_usable, doc), layers, "Measuring the vessels")
+    if not (named := {layer.case: aorta for layer, aorta in zip(layers, found, strict=True) if aorta}):
         raise BadInput("None of the meshes is an aorta.")
-    handedness = usual_handedness(np.array([aorta.handedness for aorta in aortas]))
-    aortas = [aorta for aorta in aortas if trunkonly or not aorta.variant] or aortas
-    sizes = np.array([aorta.size for aorta in aortas])
+    named = {name: aorta for name, aorta in named.items() if not aorta.missing_limb} or named
+    handedness, notes = usual_handedness(np.array([aorta.handedness for aorta in named.values()])), []
+    if trunkonly == "auto":
+        trunkonly = not clip.keeps_branches(list(named.values()))
+        notes.append(_why_trunks(list(named.values()), trunkonly))
+    named = {name: aorta for name, aorta in named.items() if trunkonly or not aorta.variant} or named
+    anchor: TrunkAnchor = "apex" if trunkonly else "branch"
+    sizes = np.array([clip.gauge(aorta, anchor) for aorta in named.values()])
     scaled = clip.ages_mix(sizes) if scaling == "auto" else scaling == "on"
     if scaled:
-        aortas = [aorta.scaled(clip.ADULT_ARCH / aorta.size) for aorta in aortas]
-    trunk, branch = clip.lengths_for(aortas, trunklength, branchlength)
-    areas = [clip.clipped_area(aorta, trunk, 0 if trunkonly else branch) for aorta in aortas]
+        named = {name: a.scaled(clip.ADULT_ARCH / clip.gauge(a, anchor)) for name, a in named.items()}
+    aortas, free_inlet = list(named.values()), inletanchor == inletlength == "auto"
+    if inletanchor == "auto":
+        rooted = free_inlet and all(aorta.root is not None for aorta in aortas)
+        inletanchor = "end" if free_inlet and method == "published" else "root" if rooted else anchor
+    stretch = clip.Stretch(
+        inletanchor,
+        clip.inlet_length(aortas, inletanchor) if inletlength == "auto" else inletlength,
+        anchor,
+        clip.trunk_length(aortas, anchor) if trunklength == "auto" else trunklength,
+    )
+    if free_inlet and inletanchor != "end":
+        notes.append(_why_inlet(named, stretch))
+    branch = (clip.branch_length(aortas) or clip.PAPER_BRANCH) if branchlength == "auto" else branchlength
+    areas = [clip.clipped_area(aorta, stretch, 0 if trunkonly else branch) for aorta in aortas]
     return {
-        "trunklength": trunk,
+        "trunklength": stretch.trunk_length,
         "branchlength": branch,
         "referencearch": clip.ADULT_ARCH if scaled else 0.0,
         "referencehandedness": round(handedness),
         "trunkonly": trunkonly,
+        "trunkanchor": anchor,
+        "inletanchor": inletanchor,
+        "inletlength": stretch.inlet_length,
         "referencearea": round(np.median(areas)),
+        "notes": notes,
     }
 
 
-def _doubts(aorta: Aorta, clipped: Clipped, wanted: list[float], handedness: float | Auto) -> list[str]:
-    doubts = []
+def _unlike(aorta: Aorta, stretch: clip.Stretch, branched: bool, handedness: float | Auto) -> Iterator[str]:
+    """What a case lacks that its cohort has."""
     if handedness != "auto" and is_opposite(aorta.handedness, handedness):
-        doubts.append(
+        yield (
             f"It seems to be a mirror image of the others: its handedness is {aorta.handedness:+.0f}° and "
             f"theirs {handedness:+.0f}°, where a left arch's is positive. Check the orientation of its "
             "image. If the arch is right-sided, 'include' lets it in."
         )
-    if aorta.variant and len(clipped.lengths) > 1:
-        doubts.append(f"The arch has {aorta.variant}. With 'trunkonly', it can join a model of the trunk.")
-    for name, length, goal in zip(clipped.ends.names[1:], clipped.lengths, wanted, strict=False):
+    if aorta.variant and branched:
+        yield (
+            f"The arch has {_CAUSES.get(aorta.variant, aorta.variant)}. With 'trunkonly', it can join a "
+            "model of the trunk."
+        )
+    elif not aorta.branches and "branch" in (stretch.inlet_anchor, stretch.trunk_anchor):
+        yield "The cuts are measured from the arch branches, and it has none. Segment them."
+    if stretch.inlet_anchor == "root" and aorta.root is None:
+        yield "The model starts at the aortic root, which it does not show. Segment the sinuses too."
+
+
+def _misplaced(clipped: Clipped, cuts: list[float], wanted: list[float]) -> Iterator[str]:
+    """The cuts of the descending aorta and the branches that are not where they should be."""
+    for name, length, goal in zip(clipped.ends.names[1:], cuts, wanted, strict=False):
         vessel = {"descending": "descending aorta"}.get(name, f"{name.replace('_', ' ')} artery")
         if length < _SHORT * goal:
-            doubts.append(
-                f"The {vessel} ends or forks after {length:.1f} mm, short of the cut at {goal:.1f} mm."
-            )
+            yield f"The {vessel} ends or forks after {length:.1f} mm, short of the cut at {goal:.1f} mm."
         elif length > _LONG * goal:
-            doubts.append(
-                f"The {vessel} comes free only after {length:.1f} mm, beyond the cut at {goal:.1f} mm."
-            )
+            yield f"The {vessel} comes free only after {length:.1f} mm, beyond the cut at {goal:.1f} mm."
+
+
+def _flaws(aorta: Aorta, clipped: Clipped) -> Iterator[str]:
     if clipped.largest_hole > _TORN * typical_radius(aorta.centerline.trunk):
-        doubts.append(
-            f"A hole of {clipped.largest_hole:.0f} mm in the wall was closed. Check the segmentation."
-        )
+        yield f"A hole of {clipped.largest_hole:.0f} mm in the wall was closed. Check the segmentation."
     if clipped.handles:
-        doubts.append("The wall has a tunnel, or two vessels are fused. Separate them in the segmentation.")
-    return doubts
+        yield "The wall has a tunnel, or two vessels are fused. Separate them in the segmentation."
 
 
 @register("Clip Vessel Branches", paper="aorta", takes={"get_aortic_clip_lengths": _CLIP_VALUES})
@@ -153,46 +230,78 @@ def meshing_clip_vessel_branches(
     unit: Unit = "auto",
     inlet: str = "",
     referencehandedness: float | Auto = "auto",
+    trunkanchor: TrunkAnchor | Auto = "auto",
+    inletanchor: InletAnchor | Auto = "auto",
+    inletlength: NonNegative | Auto = "auto",
 ) -> Result:
-    """Clip the descending aorta and the arch branches of the current mesh, at right angles to them.
+    """Clip the current mesh, an aorta, at right angles to its trunk and its arch branches.
 
     A closed inlet is opened. Side branches and holes are smoothed over. The mesh may be raw, in any pose
     and unit: its own coordinates keep that unit, and its matrix scales it to millimetres. An arch
     variant, a vessel that is too short, or a mirror image of the cohort's aortas, is marked for review.
+    In a run, a point in the table's column `inlet_cut` or `descending_cut` moves that cut of one case.
 
     Args:
-        trunklength: The length of descending aorta in mm, from the last arch branch. `auto` is the
-            cohort's choice, or else 140 if the aorta allows it.
+        trunklength: The length of descending aorta in mm, from `trunkanchor`. `auto` is the cohort's
+            choice, or else 140 if the aorta allows it.
         branchlength: The length of each arch branch in mm, from the arch's wall. `auto` is the cohort's
             choice, or else 18 if the branches allow it.
         referencearch: If not 0, the lengths are those for an arch of this size in mm, and are scaled.
-        trunkonly: Remove the arch branches, and close their openings.
-        inlettrim: The length to cut from the inlet in mm, scaled as the others; 0 leaves it as segmented.
+        trunkonly: Remove the arch branches, and close their openings. `auto` is the cohort's choice, or
+            else keeps any that there are.
+        inlettrim: A further length to cut from the inlet in mm, scaled as the others.
         unit: The unit of the mesh's own coordinates; `auto` tells it from the aorta's size.
         inlet: A point near the inlet, as "x y z" in the mesh's own coordinates.
         referencehandedness: An arch whose handedness clearly has the other sign is marked. `auto` is the
             cohort's, or else 0, which marks none.
+        trunkanchor: The last arch `branch`, or the arch's `apex`. `auto` is the cohort's choice, or else
+            the branch if that is kept.
+        inletanchor: What the inlet's cut is measured from: the `root`, the first `branch` or the `apex`.
+            `end` leaves it as segmented. `auto` is the cohort's choice, or else `end` unless a length
+            is given.
+        inletlength: How far before that it is cut, in mm. `auto` is the cohort's choice, or else as far as
+            the aorta allows.
 
     Returns:
-        `trunklength` and `branchlength` as cut (the shortest branch), `clipped_length_…` of each vessel,
-        what Identify Aorta returns, and `mesh_id`.
+        `trunklength`, `inletlength` and `branchlength` as cut (the shortest branch), `clipped_length_…` of
+        each vessel, what Identify Aorta returns, and `mesh_id`.
     """
     layer = identified(doc, doc.current, unit, inlet)
     aorta = aorta_of(layer)
-    scale = 1.0 if referencearch in ("auto", 0) else aorta.size / float(referencearch)
-    trunk, branch = scale * np.array(clip.lengths_for([aorta.scaled(1 / scale)], trunklength, branchlength))
+    branched = bool(aorta.branches) if trunkonly == "auto" else not trunkonly
+    if trunkanchor == "auto":
+        trunkanchor = "branch" if branched else "apex"
+    if inletanchor == "auto":
+        inletanchor = "end" if inletlength == "auto" else trunkanchor
+    scale = 1.0 if referencearch in ("auto", 0) else clip.gauge(aorta, trunkanchor) / float(referencearch)
+    alone = [aorta.scaled(1 / scale)]
+    stretch = clip.Stretch(
+        inletanchor,
+        clip.inlet_length(alone, inletanchor) if inletlength == "auto" else inletlength,
+        trunkanchor,
+        clip.trunk_length(alone, trunkanchor) if trunklength == "auto" else trunklength,
+    )
+    branch = scale * (clip.branch_length(alone) if branchlength == "auto" else branchlength)
+    (before, after), (start, end) = stretch.on(aorta, 0), stretch.on(aorta, scale)
+    start = start + scale * inlettrim if (cut := given_cut(layer, "inlet_cut")) is None else cut
+    end = end if (cut := given_cut(layer, "descending_cut")) is None else cut
+    doc.doubt(layer, *_unlike(aorta, stretch, branched, referencehandedness))
+
     wall = Wall.of(layer.world)
-    clipped = clip_aorta(wall, aorta, trunk, None if trunkonly is True else branch, scale * inlettrim)
-    doc.doubt(layer, *_doubts(aorta, clipped, [trunk, *[branch] * len(aorta.branches)], referencehandedness))
+    clipped = clip_aorta(wall, aorta, end - aorta.descending, branch if branched else None, max(start, 0))
+    cuts = [aorta.descending + clipped.lengths[0] - after, *clipped.lengths[1:]]
+    if inletanchor != "end" and clipped.start - start > (1 - _SHORT) * aorta.span:
+        doc.doubt(layer, f"The ascending aorta starts {clipped.start - start:.1f} mm short of its cut.")
+    doc.doubt(
+        layer, *_misplaced(clipped, cuts, [end - after, *[branch] * len(cuts)]), *_flaws(aorta, clipped)
+    )
     ends = replace(clipped.ends, centres=layer.to_local(clipped.ends.centres))
     doc.current = keeping(layer.with_world(clipped.mesh), clipped.course).with_side(ends)
     return {
         **anatomy_of(layer),
-        "trunklength": clipped.lengths[0],
-        "branchlength": min(clipped.lengths[1:], default=0.0),
-        **{
-            f"clipped_length_{name}": length
-            for name, length in zip(ends.names[1:], clipped.lengths, strict=True)
-        },
+        "trunklength": cuts[0],
+        "inletlength": 0.0 if inletanchor == "end" else before - clipped.start,
+        "branchlength": min(cuts[1:], default=0.0),
+        **{f"clipped_length_{name}": length for name, length in zip(ends.names[1:], cuts, strict=True)},
         "mesh_id": doc.current_id,
     }

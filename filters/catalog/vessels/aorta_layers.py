@@ -1,11 +1,16 @@
 """A layer as an aorta: its inlet, its unit, and the figures of its anatomy."""
 
+import re
+
 from shapefilters.catalog.vessels.vessel_layers import inlet_of, keeping, kept
+from shapefilters.core.arrays import Points
 from shapefilters.core.errors import BadInput
+from shapefilters.core.transform import transform
 from shapefilters.core.units import MILLIMETRES, Unit
 from shapefilters.core.vessels.aorta import Aorta, find_aorta
 from shapefilters.core.vessels.arch import typical_radius
 from shapefilters.core.vessels.centerline import Centerline
+from shapefilters.core.vessels.inlet import parse_point, parse_points
 from shapefilters.core.vessels.tracing import trace_centerline
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.document import Document
@@ -32,10 +37,42 @@ def _millimetres(doc: Document, layer: Layer, aorta: Aorta, unit: Unit) -> float
     return MILLIMETRES[units[0]]
 
 
+def _branches_of(layer: Layer) -> int | Points | None:
+    """The arch branches as the user's table gives them: their number, or a point on each."""
+    if not (text := layer.metadata.get("branches", "").strip()):
+        return None
+    if count := re.fullmatch(r"(\d)([.,]0*)?", text):
+        return int(count[1])
+    if not len(points := parse_points(text)):
+        raise BadInput(
+            f"'branches' must be their number, or a point on each as 'x y z; x y z; …', not '{text}'."
+        )
+    return transform(layer.matrix, points)
+
+
+def given_cut(layer: Layer, column: str) -> float | None:
+    """The position on the trunk of an `identified` layer at which the user's table puts a cut."""
+    if not (text := layer.metadata.get(column, "").strip()):
+        return None
+    trunk = aorta_of(layer).centerline.trunk
+    (position,), (gap,) = trunk.project(transform(layer.matrix, parse_point(text, f"'{column}'"))[None])
+    if gap > trunk.radius_at(position):
+        raise BadInput(f"The point in '{column}' lies {gap:.0f} mm from the aorta. Check its unit and axes.")
+    return float(position)
+
+
 def _found(doc: Document, layer: Layer, inlet: str) -> Aorta:
     wall = Wall.of(layer.world)
-    aorta = find_aorta(wall, kept(layer, Centerline) or trace_centerline(wall), inlet_of(layer, inlet))
-    if not aorta.clear_inlet:
+    centerline = kept(layer, Centerline) or trace_centerline(wall)
+    aorta = find_aorta(wall, centerline, inlet_of(layer, inlet), _branches_of(layer))
+    if limb := aorta.missing_limb:
+        which = f"The {limb} aorta" if aorta.clear_inlet else f"A limb, probably the {limb} aorta,"
+        doc.doubt(
+            layer,
+            f"{which} is missing: the wall stops at the arch. Check that the image covers it, and segment "
+            f"more of its {limb} part.",
+        )
+    elif not aorta.clear_inlet:
         ends = layer.to_local(aorta.centerline.trunk.points[[0, -1]])
         start, end = (" ".join(f"{x:.5g}" for x in point) for point in ends)
         doc.doubt(
@@ -52,7 +89,10 @@ def identified(doc: Document, layer: Layer, unit: Unit = "auto", inlet: str = ""
     aorta = known if known and not inlet else _found(doc, layer, inlet)
     layer = keeping(layer, aorta, aorta.centerline, aorta.course)
     if unit == "auto" and layer.frame.unit in MILLIMETRES:
-        return layer.in_millimetres(layer.millimetres_if(layer.frame.unit))
+        factor = layer.millimetres_if(layer.frame.unit)
+        # An image's header can be wrong: SimVascular writes centimetres, and its formats say millimetres.
+        if known or "mm" in aorta.scaled(factor).units():
+            return layer.in_millimetres(factor)
     return layer.in_millimetres(_millimetres(doc, layer, aorta, unit))
 
 
@@ -67,6 +107,7 @@ def anatomy_of(layer: Layer) -> Result:
     return {
         "unit": layer.frame.unit,
         "arch_branches": len(aorta.branches),
+        "arch_variant": aorta.branching,
         "arch_size": aorta.size,
         "handedness": aorta.handedness,
         **{f"raw_length_{name}": length for name, length in zip(names, aorta.raw_lengths, strict=True)},

@@ -1,64 +1,98 @@
-"""An aorta: its centerline from the inlet, its arch branches, its unit, and where it can be cut."""
+"""An aorta: its centerline from the inlet, its arch and branches, its unit, and where it can be cut."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Matrix
+from shapefilters.core.arrays import Floats, Matrix, Points
 from shapefilters.core.errors import BadInput
 from shapefilters.core.transform import resizing, scale_of
 from shapefilters.core.units import Gauge, plausible_units
-from shapefilters.core.vessels.arch import arch_branches, tightest_bend, typical_radius
+from shapefilters.core.vessels.arch import arch_branches, named_branches, tightest_bend, typical_radius
+from shapefilters.core.vessels.arch_model import Arch, fit_arch, search_arch
 from shapefilters.core.vessels.centerline import Centerline
 from shapefilters.core.vessels.ends import last_whole_section
 from shapefilters.core.vessels.handedness import measure_handedness
 from shapefilters.core.vessels.inlet import is_clear, starts_at, votes
+from shapefilters.core.vessels.root import Root, root_of
 from shapefilters.core.vessels.tube import Tube, first_rise
 from shapefilters.core.vessels.wall import Wall
 
+InletAnchor = Literal["end", "root", "branch", "apex"]
+TrunkAnchor = Literal["branch", "apex"]
+
 USUAL_BRANCHES = ("brachiocephalic", "left_carotid", "left_subclavian")
+_VARIANTS = ("no branches", "one branch", "two branches", "usual", "four branches")
 _ARCH_MM = (10.0, 180.0)  # From a preterm baby to a giant aneurysm, and so is the range below.
 _DIAMETER_MM = (4.0, 70.0)
-_ILIAC, _ABDOMEN = 0.5, 3.0  # An iliac artery's least calibre in aortic radii, and distance in arch sizes.
-_STUMP = 0.5  # In arch sizes. The first branch usually arises 0.8 to 1.3 from the inlet.
+_ILIAC, _ABDOMEN = 0.5, 3.0  # An iliac artery's least calibre in aortic radii, and distance in spans.
+_ARCH = (-0.35, 0.0)  # Where the first and the last branch usually arise, in spans from the apex.
+_LEAST_LIMBS = (0.5, 0.9)  # In spans from the apex. The root lies 1.2 to 1.9 before it.
+_STUMP = 0.3  # In arch sizes. The first branch usually arises 0.8 to 1.3 from the inlet.
+_WIDEST = 16.0  # In its own radii. An arch spans 5 to 11, and a wider bend is that of a winding vessel.
+_THIN = 0.6  # An arch with less than this share of the calibre far below it is a bend of an iliac artery.
+_COMMON_ORIGIN = 3.0  # In its radii. A brachiocephalic artery forks later, unless it gives off a carotid.
 _BULGE = 0.08  # A fork begins where the sections' spread has grown by this much.
-_VARIANTS = {
-    1: "one branch instead of three: a common brachiocephalic trunk, or branches that were not segmented",
-    2: "two branches instead of three: a bovine arch, or a branch that was not segmented",
-    4: "four branches instead of three: an isolated left vertebral or an aberrant right subclavian artery",
-}
+_END_MARGIN = 0.5  # In radii. Nearer to where a segmentation stops, it is rounded, and its axis is a guess.
 
 
 @dataclass(frozen=True, eq=False)
 class Course:
-    """An aorta's trunk from its inlet, with the position of each arch branch."""
+    """A trunk from its inlet. An aorta's has the position of each arch branch, and the arch's two ends."""
 
     trunk: Tube
     ostia: Floats
+    arch: Floats = field(default_factory=lambda: np.zeros(0))
 
     def transformed(self, matrix: Matrix) -> "Course":
-        return Course(self.trunk.transformed(matrix), self.ostia * scale_of(matrix))
+        scale = scale_of(matrix)
+        return Course(self.trunk.transformed(matrix), self.ostia * scale, self.arch * scale)
+
+    def between(self, start: float, end: float) -> "Course":
+        """The stretch from one position to another."""
+        return Course(self.trunk.between(start, end), self.ostia - start, self.arch.clip(start, end) - start)
 
 
 @dataclass(frozen=True, eq=False)
 class Aorta:
-    """Lengths are in the unit of the centerline's coordinates."""
+    """Lengths are in the unit of the centerline's coordinates, and positions are on its trunk."""
 
     centerline: Centerline  # Its trunk starts at the inlet.
-    branches: tuple[int, ...]  # The vessels that arise from the arch, in order.
-    size: float  # The span of the arch's half turn.
+    branches: tuple[int, ...]  # The vessels that arise from the arch, in order. There may be none.
+    apex: float  # The position and the span of the arch model, which branches and ends do not move.
+    span: float
+    size: float  # The span of the tightest half turn around the branches; without any, the model's.
+    root: float | None  # The position of the sinotubular junction, if the root shows.
+    first_cut: float  # The first position at which the trunk can be cut.
     room: Floats  # The longest cut of the descending aorta, and of each arch branch.
     clear_inlet: bool  # Whether the user named the inlet, or its signs agree.
     handedness: float  # In degrees; a mirror image has the opposite.
 
     @property
     def course(self) -> Course:
-        return Course(self.centerline.trunk, np.array([self.centerline.ostium(i) for i in self.branches]))
+        ostia = np.array([self.centerline.ostium(i) for i in self.branches])
+        return Course(self.centerline.trunk, ostia, _arch_ends(ostia, self.apex, self.span))
 
     @property
     def descending(self) -> float:
         """The position at which the descending aorta starts: at the last arch branch."""
-        return self.centerline.ostium(self.branches[-1])
+        return float(self.course.arch[1])
+
+    def anchors(self) -> tuple[dict[str, float], dict[str, float]]:
+        """The positions from which the inlet's cut, and the descending aorta's, can be measured."""
+        inlet, trunk = {"end": 0.0, "apex": self.apex}, {"apex": self.apex}
+        if self.branches:
+            inlet["branch"], trunk["branch"] = self.course.ostia[[0, -1]]
+        return inlet if self.root is None else inlet | {"root": self.root}, trunk
+
+    @property
+    def missing_limb(self) -> str:
+        """The limb of which too little was segmented for a whole aorta; empty if neither is."""
+        if self.branches and self.course.ostia[0] < _STUMP * self.size:
+            return "ascending"
+        limbs = np.array([self.apex, self.centerline.trunk.length - self.apex]) / self.span / _LEAST_LIMBS
+        return "" if limbs.min() >= 1 else ("ascending", "descending")[limbs.argmin()]
 
     @property
     def branch_names(self) -> tuple[str, ...]:
@@ -67,12 +101,20 @@ class Aorta:
         )
 
     @property
+    def branching(self) -> str:
+        """The arch's variant in a word or two."""
+        count, centerline = len(self.branches), self.centerline
+        if count == 2:
+            first = centerline.vessels[self.branches[0]]
+            forks = filter(centerline.is_fork, centerline.children(self.branches[0]))
+            if any(centerline.ostium(i) < first.origin + _COMMON_ORIGIN * first.calibre for i in forks):
+                return "bovine"
+        return _VARIANTS[count] if count < len(_VARIANTS) else f"{count} branches"
+
+    @property
     def variant(self) -> str:
-        """What is unusual about the arch's branches; empty if nothing is."""
-        count = len(self.branches)
-        return (
-            "" if count == len(USUAL_BRANCHES) else _VARIANTS.get(count, f"{count} branches instead of three")
-        )
+        """`branching`, or empty for the usual three branches."""
+        return "" if len(self.branches) == len(USUAL_BRANCHES) else self.branching
 
     @property
     def raw_lengths(self) -> list[float]:
@@ -86,13 +128,22 @@ class Aorta:
         return plausible_units(Gauge(self.size, *_ARCH_MM), Gauge(diameter, *_DIAMETER_MM))
 
     def transformed(self, matrix: Matrix) -> "Aorta":
-        scale, centerline = scale_of(matrix), self.centerline.transformed(matrix)
-        size, room = self.size * scale, self.room * scale
-        handedness = self.handedness * float(np.sign(np.linalg.det(matrix)))
-        return Aorta(centerline, self.branches, size, room, self.clear_inlet, handedness)
+        scale = scale_of(matrix)
+        return replace(
+            self,
+            centerline=self.centerline.transformed(matrix),
+            root=None if self.root is None else self.root * scale,
+            handedness=self.handedness * float(np.sign(np.linalg.det(matrix))),
+            **{name: getattr(self, name) * scale for name in ("apex", "span", "size", "first_cut", "room")},
+        )
 
     def scaled(self, factor: float) -> "Aorta":
         return self.transformed(resizing(factor))
+
+
+def _arch_ends(ostia: Floats, apex: float, span: float) -> Floats:
+    """The first and the last arch branch. Where fewer than two show, the places at which they usually are."""
+    return ostia[[0, -1]] if len(ostia) > 1 else np.maximum(apex + span * np.array(_ARCH), 0)
 
 
 def _last_cut(wall: Wall, centerline: Centerline, vessel: int, start: float, forks: list[int]) -> float:
@@ -108,12 +159,10 @@ def _last_cut(wall: Wall, centerline: Centerline, vessel: int, start: float, for
     return max(last, start)
 
 
-def _room(wall: Wall, centerline: Centerline, branches: list[int], size: float) -> Floats:
-    vessels, descending = centerline.vessels, centerline.ostium(branches[-1])
-    wide = [
-        i for i in centerline.children(0) if vessels[i].calibre > _ILIAC * typical_radius(centerline.trunk)
-    ]
-    iliacs = [i for i in wide if centerline.ostium(i) > descending + _ABDOMEN * size]
+def _room(wall: Wall, centerline: Centerline, branches: list[int], descending: float, span: float) -> Floats:
+    vessels, radius = centerline.vessels, typical_radius(centerline.trunk)
+    wide = [i for i in centerline.children(0) if vessels[i].calibre > _ILIAC * radius]
+    iliacs = [i for i in wide if centerline.ostium(i) > descending + _ABDOMEN * span]
     room = [_last_cut(wall, centerline, 0, descending, iliacs) - descending]
     for i in branches:
         forks = list(filter(centerline.is_fork, centerline.children(i)))
@@ -121,27 +170,61 @@ def _room(wall: Wall, centerline: Centerline, branches: list[int], size: float) 
     return np.array(room)
 
 
-def find_aorta(wall: Wall, centerline: Centerline, inlet: Floats | None = None) -> Aorta:
-    """Recognise an aorta in a vessel tree. `inlet` is a point near its inlet, if that is known.
-
-    Raises BadInput if it is not an aorta.
-    """
-    branches = arch_branches(centerline)
-    bend = tightest_bend(centerline.trunk, centerline.ostium(branches[0]), centerline.ostium(branches[-1]))
-    if bend is None:
-        raise BadInput("The vessel has no aortic arch: it does not turn back on itself around its branches.")
-    signs = votes(centerline, branches, bend.size)
+def _from_the_inlet(
+    wall: Wall, centerline: Centerline, inlet: Floats | None
+) -> tuple[Centerline, Arch, Root | None, bool]:
+    """The centerline from its inlet, its arch and root, and whether the inlet is clear."""
+    found = [(*search_arch(way.trunk), way) for way in (centerline, centerline.reversed())]
+    (cost, apex, span, centerline), (rival, _, _, other) = sorted(found, key=lambda option: option[0])
+    arch = fit_arch(centerline.trunk, apex, span)
+    root, other_root = root_of(wall, centerline.trunk), root_of(wall, other.trunk)
+    # A flared end of the descending aorta looks like a root that was cut through its sinuses.
+    here, there = (r is not None and r.annulus is not None for r in (root, other_root))
+    signs = votes(centerline, arch, arch_branches(centerline, arch), rival - cost, here - there)
     if not (signs.sum() >= 0 if inlet is None else starts_at(centerline, inlet)):
-        centerline, branches = centerline.reversed(), branches[::-1]
-        bend = bend.reversed(centerline.trunk.length)
-    if not bend.whole and centerline.ostium(branches[0]) < _STUMP * bend.size:
-        raise BadInput(
-            "The aorta starts just before its first branch, which leaves too little of the arch to measure. "
-            "Segment more of its ascending part: at least its own width."
-        )
-    room = _room(wall, centerline, branches, bend.size)
-    clear, handedness = (
-        inlet is not None or is_clear(signs),
-        measure_handedness(centerline, branches[0], bend),
+        centerline, root = other, other_root
+        arch = fit_arch(other.trunk, other.trunk.length - arch.apex, arch.span)
+    return centerline, arch, root, inlet is not None or is_clear(signs)
+
+
+def _is_an_arch(trunk: Tube, arch: Arch) -> bool:
+    """Whether a bend is as tight and as wide as an aorta's."""
+    top = trunk.radius_at(arch.apex + arch.span * np.linspace(-0.8, 0.8, 30))
+    below = trunk.radius_at(arch.apex + arch.span * np.linspace(2, 5, 30))
+    return bool(np.median(top) > arch.span / _WIDEST and top.max() > _THIN * np.median(below))
+
+
+def find_aorta(
+    wall: Wall, centerline: Centerline, inlet: Floats | None = None, branches: int | Points | None = None
+) -> Aorta:
+    """Recognise an aorta in a vessel tree. Raises BadInput if it has no arch.
+
+    If they are known, `inlet` is a point near the inlet, and `branches` the number of arch branches or
+    a (k, 3) point on each.
+    """
+    centerline, arch, root, clear = _from_the_inlet(wall, centerline, inlet)
+    trunk = centerline.trunk
+    chosen = (
+        arch_branches(centerline, arch) if branches is None else named_branches(centerline, arch, branches)
     )
-    return Aorta(centerline, tuple(branches), bend.size, room, clear, handedness)
+    ostia = np.array([centerline.ostium(i) for i in chosen])
+    ends = _arch_ends(ostia, arch.apex, arch.span)
+    bend = tightest_bend(trunk, *ostia[[0, -1]] if chosen else ends)
+    if bend is None or not _is_an_arch(trunk, arch):
+        raise BadInput(
+            "The vessel has no aortic arch: it does not turn back on itself. If it is a thoracic aorta, its "
+            "arch or a limb is missing, or lies outside the image."
+        )
+    start = trunk.length - last_whole_section(wall, trunk.reversed(), 0)
+    return Aorta(
+        centerline,
+        tuple(chosen),
+        apex=arch.apex,
+        span=arch.span,
+        size=bend.size if chosen else arch.span,
+        root=root.junction if root else None,
+        first_cut=start + _END_MARGIN * float(trunk.radius_at(start)),
+        room=_room(wall, centerline, chosen, ends[1], arch.span),
+        clear_inlet=clear,
+        handedness=measure_handedness(centerline, arch, chosen, bend),
+    )

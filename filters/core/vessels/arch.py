@@ -1,21 +1,23 @@
-"""Finding the aortic arch and its branches on a centerline, whichever way the trunk runs."""
+"""The bends of a trunk, and the branches that rise from an aortic arch."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, lengths, normalised
+from shapefilters.core.arrays import Floats, Points, lengths
 from shapefilters.core.errors import BadInput
+from shapefilters.core.vessels.arch_model import Arch
 from shapefilters.core.vessels.centerline import Centerline, Vessel
 from shapefilters.core.vessels.tube import Tube
 
 _HALF_TURN = np.pi / 2  # The length of a semicircle over its chord.
 _LEAST_TURN = 1.15  # The same for a bend of about 105°: the least that is left of an arch cut short.
 _WIDEST = 12.0  # An arch spans 4 to 9 radii of the aorta. A wider bend is that of a long, winding vessel.
-# Calibres, in radii of the aorta. A carotid artery has 0.25 or more, a vertebral artery about 0.15.
+# Calibres, in radii of the aorta: the least of a carotid artery, and of a vertebral one.
 _MAJOR, _MINOR = 0.2, 0.1
 _POUCH_CALIBRE, _POUCH_LENGTH = 0.75, 2.5  # A saccular aneurysm is wide, and short in its own radii.
-_HIGH = 0.3  # Arch branches arise above this share of the arch's height; coronary arteries lie below.
+_ON_TOP = (-0.75, 0.9)  # Arch branches arise within these spans of the apex; coronary arteries lie before.
+_BESIDE = 0.25  # In spans. A thin vessel further from the major ones is a bronchial or intercostal artery.
 _UPWARD = -0.1  # The least cosine between a branch and the arch's upward direction. A ductus points down.
 
 
@@ -26,11 +28,6 @@ class Bend:
     start: float
     end: float
     size: float  # The diameter of the circular arc with its length and chord.
-    whole: bool  # Whether it is a full half turn.
-
-    def reversed(self, length: float) -> "Bend":
-        """The same bend, from the other end of a trunk of this length."""
-        return Bend(length - self.end, length - self.start, self.size, self.whole)
 
 
 def tightest_bend(trunk: Tube, first: float, last: float) -> Bend | None:
@@ -49,7 +46,7 @@ def tightest_bend(trunk: Tube, first: float, last: float) -> Bend | None:
     ]
     best, half_angles = int(np.argmin(spans)), np.linspace(0.1, np.pi / 2, 100)
     half_angle = np.interp(goal, half_angles / np.sin(half_angles), half_angles)
-    return Bend(starts[best], starts[best] + spans[best], float(spans[best] / half_angle), goal == _HALF_TURN)
+    return Bend(starts[best], starts[best] + spans[best], float(spans[best] / half_angle))
 
 
 def typical_radius(trunk: Tube) -> float:
@@ -77,51 +74,42 @@ def is_pouch(vessel: Vessel, trunk_radius: float) -> bool:
     )
 
 
-def _on_top(centerline: Centerline, bend: Bend, branches: list[int]) -> list[int]:
-    """Those of the branches that rise from the top of a bend."""
-    curve = centerline.trunk.point_at(np.linspace(bend.start, bend.end, 50))
-    base, across = curve[0], normalised(curve[-1] - curve[0])
-    up = curve.mean(axis=0) - base
-    up = normalised(up - across * (up @ across))
-    level, margin = _HIGH * ((curve - base) @ up).max(), bend.size / 4
+def _on_top(centerline: Centerline, arch: Arch) -> list[int]:
+    """The vessels that leave the top of the arch in any direction, in their order."""
+    radius, (first, last) = typical_radius(centerline.trunk), arch.apex + arch.span * np.array(_ON_TOP)
     return [
-        branch
-        for branch in branches
-        if bend.start - margin < centerline.ostium(branch) < bend.end + margin
-        and ((vessel := centerline.vessels[branch]).tube.point_at(vessel.origin) - base) @ up > level
-        and heading(vessel) @ up > _UPWARD
+        i
+        for i in centerline.children(0)
+        if first < centerline.ostium(i) < last and not is_pouch(centerline.vessels[i], radius)
     ]
 
 
-def arch_branches(centerline: Centerline) -> list[int]:
-    """The vessels that arise from the arch, in their order along the trunk.
+def arch_branches(centerline: Centerline, arch: Arch) -> list[int]:
+    """The vessels that rise from the arch, in their order along the trunk. There may be none."""
+    vessels, radius = centerline.vessels, typical_radius(centerline.trunk)
+    rising = [i for i in _on_top(centerline, arch) if heading(vessels[i]) @ arch.up > _UPWARD]
+    major = np.array([centerline.ostium(i) for i in rising if vessels[i].calibre > _MAJOR * radius])
+    return [
+        i
+        for i in rising
+        if vessels[i].calibre > _MINOR * radius
+        and (np.abs(major - centerline.ostium(i)) < _BESIDE * arch.span).any()
+    ]
 
-    Raises BadInput if there is no arch, or no branch on it.
-    """
-    trunk, vessels = centerline.trunk, centerline.vessels
-    radius = typical_radius(trunk)
-    branches = [i for i in centerline.children(0) if not is_pouch(vessels[i], radius)]
-    calibres = {i: vessels[i].calibre / radius for i in branches}
-    major = [i for i in branches if calibres[i] > _MAJOR]
-    best: list[int] = []
-    for anchor in sorted(major, key=lambda i: -calibres[i]):
-        bend = tightest_bend(trunk, *2 * [centerline.ostium(anchor)])
-        if bend and bend.size < _WIDEST * radius:
-            found = _on_top(centerline, bend, [i for i in branches if calibres[i] > _MINOR])
-            if anchor in found:
-                best = max(best, found, key=lambda group: sum(calibres[i] for i in group))
-    if not best:
-        if any_arch(trunk):
-            raise BadInput(
-                "The vessel arches, but no branch rises from the arch. If it is an aorta, segment the "
-                "brachiocephalic, left carotid and left subclavian arteries for at least their own width."
-            )
-        raise BadInput(
-            "The vessel has no aortic arch: it does not turn back on itself. A thoracic aorta is needed, "
-            "with its ascending part, its arch and branches, and its descending part."
-        )
-    # A thin vessel counts between the major ones, as a vertebral artery lies, or where one is lacking.
-    places = [k for k, i in enumerate(best) if i in major]
-    if len(between := best[places[0] : places[-1] + 1]) >= 3:
-        return between
-    return sorted(sorted(best, key=lambda i: -calibres[i])[:3], key=centerline.ostium)
+
+def named_branches(centerline: Centerline, arch: Arch, named: int | Points) -> list[int]:
+    """The arch branches as a user gives them: so many of the widest, or those at (k, 3) points."""
+    vessels = centerline.vessels
+    if isinstance(named, int):
+        chosen = set(sorted(_on_top(centerline, arch), key=lambda i: -vessels[i].calibre)[:named])
+        if len(chosen) < named:
+            raise BadInput(f"'branches' is {named}, but the arch has {len(chosen)} that can be traced.")
+        return sorted(chosen, key=centerline.ostium)
+    chosen = set()
+    for place, i in enumerate(centerline.project(named)[0].tolist(), 1):
+        while vessels[i].parent > 0:
+            i = vessels[i].parent
+        if not i or i in chosen:
+            raise BadInput(f"Point {place} of 'branches' is not on a branch of its own. Check its axes.")
+        chosen.add(i)
+    return sorted(chosen, key=centerline.ostium)

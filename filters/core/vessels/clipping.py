@@ -13,6 +13,7 @@ from shapefilters.core.vessels.aorta import Aorta, Course
 from shapefilters.core.vessels.cutting import cut, without_slivers
 from shapefilters.core.vessels.ends import last_whole_section, open_lid, under_the_cap
 from shapefilters.core.vessels.pruning import holes, parted, pruned
+from shapefilters.core.vessels.tube import Tube
 from shapefilters.core.vessels.wall import Wall
 
 _CLEAR_OF_BRANCH = 2.0  # A cut of the trunk keeps this many of a branch's radii from its opening.
@@ -25,6 +26,7 @@ class Clipped:
     mesh: Mesh
     ends: NamedEnds
     course: Course
+    start: float  # The position of the inlet on the whole trunk.
     lengths: list[float]  # Of the descending aorta, and of each arch branch that was kept.
     largest_hole: float  # The diameter of the largest hole that was closed in the wall.
 
@@ -35,13 +37,21 @@ class Clipped:
         return (2 - len(mesh.vertices) + len(mesh.edges) - len(mesh.faces) - len(mesh.rims)) // 2
 
 
+def _between_branches(aorta: Aorta, branch: float | None) -> tuple[float, float]:
+    """The stretch of the trunk that no cut may cross: that of the branches if they stay, or else the apex."""
+    if branch is None or not aorta.branches:
+        return aorta.apex, aorta.apex
+    first, last = (_CLEAR_OF_BRANCH * aorta.centerline.vessels[aorta.branches[k]].calibre for k in (0, -1))
+    return aorta.course.ostia[0] - first, aorta.course.ostia[-1] + last
+
+
 def _cuts(wall: Wall, aorta: Aorta, trunk: float, branch: float | None) -> dict[int, float]:
     """The position at which each vessel is cut."""
     vessels = aorta.centerline.vessels
-    shortest = _CLEAR_OF_BRANCH * vessels[aorta.branches[-1]].calibre
-    if aorta.room[0] < shortest:
-        raise BadInput("The aorta ends at its last arch branch. Segment some of the descending aorta too.")
-    cuts = {0: aorta.descending + float(np.clip(trunk, shortest, aorta.room[0]))}
+    earliest = _between_branches(aorta, branch)[1]
+    if aorta.descending + aorta.room[0] <= earliest:
+        raise BadInput("The aorta ends at its arch. Segment some of the descending aorta too.")
+    cuts = {0: max(earliest, aorta.descending + min(trunk, float(aorta.room[0])))}
     if branch is not None:
         for i, room in zip(aorta.branches, aorta.room[1:], strict=True):
             cuts[i] = parted(
@@ -50,13 +60,10 @@ def _cuts(wall: Wall, aorta: Aorta, trunk: float, branch: float | None) -> dict[
     return cuts
 
 
-def _inlet_plane(wall: Wall, aorta: Aorta, trim: float) -> tuple[Floats, Floats] | None:
+def _inlet_plane(wall: Wall, trunk: Tube, trim: float) -> tuple[Floats, Floats] | None:
     """The point and outward normal of the inlet's cut; None if it is open and stays so."""
-    trunk, first = aorta.centerline.trunk, aorta.branches[0]
     if not trim:
         return under_the_cap(wall, trunk) if open_lid(wall, trunk) is None else None
-    if trim > aorta.centerline.ostium(first) - _CLEAR_OF_BRANCH * aorta.centerline.vessels[first].calibre:
-        raise BadInput("The ascending aorta is too short to trim its inlet so far. Lower 'inlettrim'.")
     at = max(trim, trunk.length - last_whole_section(wall, trunk.reversed(), 0))
     return trunk.point_at(at), -trunk.tangent_at(at)
 
@@ -66,16 +73,20 @@ def clip_aorta(
 ) -> Clipped:
     """Cut at right angles to the centerline, at these lengths or as near to them as the vessels allow.
 
-    Without a length for the arch branches, they are removed, as are all side branches and holes.
+    `trunk` counts from the start of the descending aorta, and `inlet_trim` from the trunk's start. Without
+    a length for the arch branches, they are removed, as are all side branches and holes.
     """
     centerline, vessels = aorta.centerline, aorta.centerline.vessels
+    if inlet_trim > max(0, _between_branches(aorta, branch)[0]):
+        raise BadInput("The ascending aorta is too short to trim its inlet so far: the cut is in the arch.")
     cuts = _cuts(wall, aorta, trunk, branch)
     lids = holes(wall, centerline, cuts)
-    lids = lids[np.isin(centerline.project(wall.mesh.vertices[lids])[0], list(cuts))]
+    owners, positions = centerline.project(wall.mesh.vertices[lids])
+    lids = lids[np.isin(owners, list(cuts)) & (positions >= inlet_trim)]
     hole_area = 3 * wall.mesh.vertex_areas[lids].max(initial=0)
     wall = pruned(wall, centerline, cuts)
     planes = [(vessels[i].tube.point_at(at), vessels[i].tube.tangent_at(at)) for i, at in cuts.items()]
-    inlet = _inlet_plane(wall, aorta, inlet_trim)
+    inlet = _inlet_plane(wall, centerline.trunk, inlet_trim)
     sections = wall.sections(*map(np.array, zip(*planes, *[inlet] * bool(inlet), strict=True)))
     if sections.spreads[: len(cuts)].max() > _FUSED:
         raise DegenerateInput(_TOUCHING)
@@ -93,7 +104,8 @@ def clip_aorta(
     return Clipped(
         mesh,
         NamedEnds(("inlet", "descending", *aorta.branch_names)[: len(order)], centres[order]),
-        Course(centerline.trunk.between(first, cuts[0]), aorta.course.ostia - first),
+        aorta.course.between(first, cuts[0]),
+        float(first),
         [float(at - (vessels[i].origin if i else aorta.descending)) for i, at in cuts.items()],
         float(np.sqrt(4 * hole_area / np.pi)),
     )

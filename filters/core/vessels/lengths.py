@@ -1,19 +1,21 @@
-"""The clip lengths that a cohort allows. Everything here is in millimetres."""
+"""The stretch that a cohort covers, and where that lies in each case. Everything here is in millimetres."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from shapefilters.core.arrays import Floats
-from shapefilters.core.vessels.aorta import Aorta
+from shapefilters.core.vessels.aorta import Aorta, InletAnchor, TrunkAnchor
 
-_PAPER_TRUNK, _PAPER_BRANCH = 140.0, 18.0
+_PAPER_TRUNK, PAPER_BRANCH = 140.0, 18.0
 ADULT_ARCH = 85.0  # Scaled lengths are those of an arch of this size, so that the paper's fit an adult.
 _CHILD_ARCH = 50.0  # Adult arches span 55 to 120 mm.
 _MIXED = 1.3  # With a child among them, arches that differ by this factor differ by growth.
 _UNLIKE = 2.2  # Arches that differ by this factor do so whatever their age.
 # A vessel with less than this share of the usual length is stunted. Branches vary far more than trunks.
-_STUNTED_TRUNK, _STUNTED_BRANCH = 0.7, 0.5
+_STUNTED_TRUNK, _STUNTED_BRANCH, _STUNTED_INLET = 0.7, 0.5, 0.4
+_USUAL_SHARE = 0.9  # The branches are modelled if this share of a cohort can join such a model.
 _MOST_STUNTED = 0.2  # More short cases than this share are the cohort's protocol, not mishaps.
 
 
@@ -30,19 +32,65 @@ def longest_cut(rooms: Floats, paper: float, stunted: float) -> float:
     return float(np.floor(10 * rooms[spared]) / 10)
 
 
-def lengths_for(aortas: Sequence[Aorta], trunk: float | str, branch: float | str) -> tuple[float, float]:
-    """The lengths of trunk and branch: each as given or, if it is "auto", the longest cut."""
-    if isinstance(trunk, str):
-        trunk = longest_cut(np.array([aorta.room[0] for aorta in aortas]), _PAPER_TRUNK, _STUNTED_TRUNK)
-    if isinstance(branch, str):
-        branch = longest_cut(
-            np.array([aorta.room[1:].min() for aorta in aortas]), _PAPER_BRANCH, _STUNTED_BRANCH
-        )
-    return trunk, branch
+def gauge(aorta: Aorta, anchor: TrunkAnchor) -> float:
+    """The size of the arch, to which scaled lengths are in proportion."""
+    return aorta.span if anchor == "apex" else aorta.size
 
 
-def clipped_area(aorta: Aorta, trunk: float, branch: float) -> float:
+def branch_length(aortas: Sequence[Aorta]) -> float:
+    """The longest cut of the arch branches; 0 if there are none."""
+    rooms = np.array([aorta.room[1:].min() for aorta in aortas if aorta.branches])
+    return longest_cut(rooms, PAPER_BRANCH, _STUNTED_BRANCH) if len(rooms) else 0.0
+
+
+def with_usual_branches(aortas: Sequence[Aorta]) -> int:
+    """How many have the usual three branches, and none of them stunted."""
+    rooms = np.array([min(*a.room[1:] * ADULT_ARCH / a.size, PAPER_BRANCH) for a in aortas if not a.variant])
+    return int(np.sum(rooms >= _STUNTED_BRANCH * np.median(rooms))) if len(rooms) else 0
+
+
+def keeps_branches(aortas: Sequence[Aorta]) -> bool:
+    return with_usual_branches(aortas) / len(aortas) >= _USUAL_SHARE
+
+
+def trunk_length(aortas: Sequence[Aorta], anchor: TrunkAnchor) -> float:
+    """The longest cut of the descending aorta after an anchor."""
+    rooms = [a.descending + a.room[0] - a.anchors()[1].get(anchor, a.descending) for a in aortas]
+    return longest_cut(np.array(rooms), _PAPER_TRUNK, _STUNTED_TRUNK)
+
+
+def inlet_rooms(aortas: Sequence[Aorta], anchor: InletAnchor) -> Floats:
+    """How far before an anchor each can be cut. It is infinite for one that lacks the anchor."""
+    return np.array([aorta.anchors()[0].get(anchor, np.inf) - aorta.first_cut for aorta in aortas])
+
+
+def inlet_length(aortas: Sequence[Aorta], anchor: InletAnchor) -> float:
+    """The longest cut of the ascending aorta before an anchor."""
+    rooms = inlet_rooms(aortas, anchor)
+    if anchor == "end" or not len(rooms := np.maximum(rooms[np.isfinite(rooms)], 0)):
+        return 0.0
+    return longest_cut(rooms, np.inf, 0 if anchor == "root" else _STUNTED_INLET)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The part of the trunk that is modelled: from a length before one anchor to a length after another."""
+
+    inlet_anchor: InletAnchor
+    inlet_length: float
+    trunk_anchor: TrunkAnchor
+    trunk_length: float
+
+    def on(self, aorta: Aorta, scale: float = 1.0) -> tuple[float, float]:
+        """Its ends as positions, which may lie beyond the trunk's. An anchor that is lacking is estimated."""
+        (inlet, trunk), (first, last) = aorta.anchors(), aorta.course.arch
+        start = inlet.get(self.inlet_anchor, first if self.inlet_anchor == "branch" else 0.0)
+        start -= 0 if self.inlet_anchor == "end" else scale * self.inlet_length
+        return start, trunk.get(self.trunk_anchor, last) + scale * self.trunk_length
+
+
+def clipped_area(aorta: Aorta, stretch: Stretch, branch: float) -> float:
     """An estimate of the wall's area once it is clipped, from its radii."""
-    kept = aorta.centerline.trunk.between(0, aorta.descending + min(trunk, aorta.room[0]))
+    kept = aorta.centerline.trunk.between(*np.clip(stretch.on(aorta), 0, aorta.descending + aorta.room[0]))
     calibres = sum(aorta.centerline.vessels[i].calibre for i in aorta.branches)
     return float(2 * np.pi * (np.trapezoid(kept.radii, kept.along) + calibres * branch))

@@ -37,7 +37,7 @@ def clip_all(doc, **options):
     for mesh_id in doc.ids:
         doc.current_id = mesh_id
         result = meshing_clip_vessel_branches(
-            doc, **{k: v for k, v in choice.items() if k != "referencearea"}
+            doc, **{k: v for k, v in choice.items() if k not in ("referencearea", "notes")}
         )
         found = doc.findings.get(doc.current.case)
         results.append(result | {"reason": found.reason if found else ""})
@@ -124,7 +124,7 @@ def test_stunted_cases_and_variants_are_set_aside_and_shorten_nobody():
         generated(descending=15)[1],
         generated(twigs=short)[1],
     ]
-    choice, results = clip_all(document(*cases))
+    choice, results = clip_all(document(*cases), trunkonly=False)
     assert (choice["trunklength"], choice["branchlength"], choice["referencearch"]) == (140, 18, 0)
     assert [result["reason"] for result in results[:3]] == ["", "", ""]
     assert "descending aorta ends or forks after" in results[3]["reason"]

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from shapefilters.core.arrays import lengths
-from shapefilters.core.errors import BadInput
 from shapefilters.core.vessels.aorta import find_aorta
 from shapefilters.core.vessels.lengths import ages_mix, longest_cut
 from shapefilters.core.vessels.tracing import trace_centerline
@@ -20,7 +19,7 @@ def starts_at_the_inlet(truth, aorta):
 @pytest.mark.parametrize("kind", SOUND)
 def test_disease_and_segmentation_leave_no_doubt(kind):
     truth, wall, aorta = recognised(1, **SOUND[kind])
-    assert (aorta.variant, aorta.clear_inlet, aorta.units()) == ("", True, ["mm"])
+    assert (aorta.variant, aorta.missing_limb, aorta.clear_inlet, aorta.units()) == ("", "", True, ["mm"])
     assert starts_at_the_inlet(truth, aorta)
     assert starts_at_the_inlet(truth, find_aorta(wall, aorta.centerline.reversed()))
 
@@ -51,31 +50,27 @@ def test_a_symmetric_arch_is_in_doubt_until_its_inlet_is_given():
 @pytest.mark.parametrize(
     ("twigs", "name"),
     [
+        ((), "no branches"),
         (USUAL[:1], "one branch"),
-        (ARCHES[2], "bovine"),
+        (ARCHES[2], "two branches"),
         ((replace(USUAL[0], radius=7, fork=14), USUAL[2]), "bovine"),
-        (ARCHES[4], "vertebral"),
+        (ARCHES[4], "four branches"),
+        ((*USUAL, Twig(27, 2.2, lean=20)), "four branches"),
     ],
 )
 def test_variants_are_named(twigs, name):
-    assert name in recognised(twigs=twigs)[2].variant
+    assert recognised(twigs=twigs)[2].variant == name
 
 
 @pytest.mark.parametrize(("seed", "stump"), [(2, 8), (3, 3), (4, 12)])
-def test_a_stump_of_ascending_aorta_is_refused_as_such(seed, stump):
+def test_a_stump_of_ascending_aorta_is_named_as_such(seed, stump):
     truth = random_aorta(seed)
     first = truth.trunk.project(truth.branches[0].points[:1])[0][0] - truth.twigs[0].radius
     trunk = truth.trunk.at(np.linspace(first - stump, truth.trunk.length, 80))
     wall = Wall.of(open_wall_of([trunk, *truth.branches], 1.8))
     centerline = trace_centerline(wall)
     for way in centerline, centerline.reversed():
-        with pytest.raises(BadInput, match="more of its ascending part"):
-            find_aorta(wall, way)
-
-
-def test_an_arch_without_branches_is_refused():
-    with pytest.raises(BadInput, match="no branch rises from the arch"):
-        recognised(twigs=())
+        assert find_aorta(wall, way).missing_limb == "ascending"
 
 
 @pytest.mark.parametrize("change", [{}, {"descending": 30}, {"radii": (21, 16, 14)}, {"ends": "closed"}])
