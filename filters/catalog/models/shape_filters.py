@@ -1,6 +1,6 @@
 """Filters that make shapes from a model."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from shapefilters.core.arrays import Floats, lengths
 from shapefilters.core.errors import BadInput
 from shapefilters.core.statistics.pca import ShapeModel
 from shapefilters.document import Document, MeshId
-from shapefilters.parameters import Count, InputFile, Parameter, Positive, Range, Seed
+from shapefilters.parameters import Count, InputFile, Parameter, Positive
 from shapefilters.registry import Result, register
 
 
@@ -76,28 +76,3 @@ def generate_model_mode_shapes(
         for side, score in zip(("low", "high"), ends, strict=True):
             ids.append(_add_shape(doc, f"mode_{mode + 1}_{side}", shapes, np.r_[np.zeros(mode), score]))
     return {"mesh_ids": ids, "notes": notes}
-
-
-@register("Random Shapes", cohort=True)
-def generate_model_samples(
-    doc: Document,
-    *,
-    count: Annotated[int, Range(1, 10_000)] = 5,
-    seed: Seed = 0,
-    model: InputFile = InputFile(""),
-) -> Result:
-    """Add random shapes from the model's normal distribution.
-
-    Args:
-        count: How many.
-        seed: The same seed gives the same shapes.
-        model: The model file. Empty for the model last built or loaded.
-
-    Returns:
-        `mesh_ids`, and their `coefficients` in standard deviations.
-    """
-    shapes = study_in(doc, model).model
-    draws = np.random.default_rng(seed).standard_normal((count, len(shapes.variances)))
-    scores = draws * np.sqrt(shapes.variances)
-    ids = [_add_shape(doc, f"sample_{number}", shapes, row) for number, row in enumerate(scores, 1)]
-    return {"mesh_ids": ids, "coefficients": draws}
