@@ -131,6 +131,7 @@ SCENES = {
     "save_case_landmarks": Scene("modelled", before=_MARKED),
     "save_case_mesh": Scene("arches", 1),
     "save_shape_model": Scene("modelled", 1, {"file": "copy.h5"}, (("load_shape_model", _MODEL),)),
+    "save_solver_surfaces": Scene("clipped"),
     "set_case_metadata": Scene("modelled", values={"table": "species.csv"}),
     "set_current_and_visible_layers": Scene("arches", 2, {"hidden": "1"}),
 }

@@ -99,6 +99,7 @@ def aortas(folder):
     metres, walls = compose(np.eye(3) / 1000), [raw_wall(seed) for seed in range(3)]
     scene = InPython(a=walls[0], b=walls[1].transformed(metres), c=walls[2])
     scene.follow("aorta_ssm", "targetvertices=2500", "templatevertices=2500", "maxrounds=1", "samples=20")
+    scene.run("save_solver_surfaces")
     return scene
 
 

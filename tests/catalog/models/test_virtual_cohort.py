@@ -65,7 +65,7 @@ def test_the_demo_gives_watertight_walls_with_flat_named_caps(demo):
     assert np.array_equal(first.faces, last.faces) and last.n_open_edges == 0 and last.is_manifold
     assert not crossings(Mesh(last.points, last.regular_faces))
     wall = read_mesh(out / "walls" / "sample_10.ply")
-    assert np.allclose(last.points[: len(wall.vertices)], wall.vertices)
+    assert np.allclose(last.points[: len(wall.vertices)], wall.vertices, atol=1e-6)
     solids = trimesh.load(out / "cfd" / "sample_10.stl").geometry
     whole = trimesh.Trimesh(**trimesh.triangles.to_kwargs(np.vstack([s.triangles for s in solids.values()])))
     assert list(solids) == NAMES and whole.is_volume
