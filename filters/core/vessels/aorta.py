@@ -64,7 +64,7 @@ class Aorta:
     span: float
     size: float  # The span of the tightest half turn around the branches; without any, the model's.
     root: float | None  # The position of the sinotubular junction, if the root shows.
-    first_cut: float  # The first position at which the trunk can be cut.
+    start: float  # The first position at which a section misses the trunk's end.
     room: Floats  # The longest cut of the descending aorta, and of each arch branch.
     clear_inlet: bool  # Whether the user named the inlet, or its signs agree.
     handedness: float  # In degrees; a mirror image has the opposite.
@@ -78,6 +78,11 @@ class Aorta:
     def descending(self) -> float:
         """The position at which the descending aorta starts: at the last arch branch."""
         return float(self.course.arch[1])
+
+    @property
+    def first_cut(self) -> float:
+        """The first position at which a cut does not depend on where the segmentation stopped."""
+        return self.start + _END_MARGIN * float(self.centerline.trunk.radius_at(self.start))
 
     def anchors(self) -> tuple[dict[str, float], dict[str, float]]:
         """The positions from which the inlet's cut, and the descending aorta's, can be measured."""
@@ -106,8 +111,9 @@ class Aorta:
         count, centerline = len(self.branches), self.centerline
         if count == 2:
             first = centerline.vessels[self.branches[0]]
-            forks = filter(centerline.is_fork, centerline.children(self.branches[0]))
-            if any(centerline.ostium(i) < first.origin + _COMMON_ORIGIN * first.calibre for i in forks):
+            forks = list(filter(centerline.is_fork, centerline.children(self.branches[0])))
+            feet = centerline.starts()[forks] - centerline.starts()[self.branches[0]]
+            if (feet < first.origin + _COMMON_ORIGIN * first.calibre).any():
                 return "bovine"
         return _VARIANTS[count] if count < len(_VARIANTS) else f"{count} branches"
 
@@ -134,7 +140,7 @@ class Aorta:
             centerline=self.centerline.transformed(matrix),
             root=None if self.root is None else self.root * scale,
             handedness=self.handedness * float(np.sign(np.linalg.det(matrix))),
-            **{name: getattr(self, name) * scale for name in ("apex", "span", "size", "first_cut", "room")},
+            **{name: getattr(self, name) * scale for name in ("apex", "span", "size", "start", "room")},
         )
 
     def scaled(self, factor: float) -> "Aorta":
@@ -215,7 +221,8 @@ def find_aorta(
             "The vessel has no aortic arch: it does not turn back on itself. If it is a thoracic aorta, its "
             "arch or a limb is missing, or lies outside the image."
         )
-    start = trunk.length - last_whole_section(wall, trunk.reversed(), 0)
+    # The wall around a branch's opening faces the inlet as a lid does.
+    tubular = ostia[0] - 2 * centerline.vessels[chosen[0]].calibre if chosen else arch.apex
     return Aorta(
         centerline,
         tuple(chosen),
@@ -223,7 +230,7 @@ def find_aorta(
         span=arch.span,
         size=bend.size if chosen else arch.span,
         root=root.junction if root else None,
-        first_cut=start + _END_MARGIN * float(trunk.radius_at(start)),
+        start=trunk.length - last_whole_section(wall, trunk.reversed(), trunk.length - tubular),
         room=_room(wall, centerline, chosen, ends[1], arch.span),
         clear_inlet=clear,
         handedness=measure_handedness(centerline, arch, chosen, bend),

@@ -11,9 +11,8 @@ from shapefilters.core.mesh.ends import NamedEnds
 from shapefilters.core.mesh.holes import rim_centre
 from shapefilters.core.vessels.aorta import Aorta, Course
 from shapefilters.core.vessels.cutting import cut, without_slivers
-from shapefilters.core.vessels.ends import last_whole_section, open_lid, under_the_cap
+from shapefilters.core.vessels.ends import open_lid, under_the_cap
 from shapefilters.core.vessels.pruning import holes, parted, pruned
-from shapefilters.core.vessels.tube import Tube
 from shapefilters.core.vessels.wall import Wall
 
 _CLEAR_OF_BRANCH = 2.0  # A cut of the trunk keeps this many of a branch's radii from its opening.
@@ -60,11 +59,12 @@ def _cuts(wall: Wall, aorta: Aorta, trunk: float, branch: float | None) -> dict[
     return cuts
 
 
-def _inlet_plane(wall: Wall, trunk: Tube, trim: float) -> tuple[Floats, Floats] | None:
+def _inlet_plane(wall: Wall, aorta: Aorta, trim: float) -> tuple[Floats, Floats] | None:
     """The point and outward normal of the inlet's cut; None if it is open and stays so."""
+    trunk = aorta.centerline.trunk
     if not trim:
         return under_the_cap(wall, trunk) if open_lid(wall, trunk) is None else None
-    at = max(trim, trunk.length - last_whole_section(wall, trunk.reversed(), 0))
+    at = max(trim, aorta.start)
     return trunk.point_at(at), -trunk.tangent_at(at)
 
 
@@ -86,7 +86,7 @@ def clip_aorta(
     hole_area = 3 * wall.mesh.vertex_areas[lids].max(initial=0)
     wall = pruned(wall, centerline, cuts)
     planes = [(vessels[i].tube.point_at(at), vessels[i].tube.tangent_at(at)) for i, at in cuts.items()]
-    inlet = _inlet_plane(wall, centerline.trunk, inlet_trim)
+    inlet = _inlet_plane(wall, aorta, inlet_trim)
     sections = wall.sections(*map(np.array, zip(*planes, *[inlet] * bool(inlet), strict=True)))
     if sections.spreads[: len(cuts)].max() > _FUSED:
         raise DegenerateInput(_TOUCHING)
