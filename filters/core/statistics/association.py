@@ -1,20 +1,28 @@
 """Permutation tests of shape on groups or covariates, for the whole shape and at each vertex.
 
-The statistic is Goodall's F: the squared displacement that a term explains, over what no term does.
-Residuals of the model without the term are permuted (Freedman and Lane 1983). A vertex is judged
-against the largest F over all vertices in each permutation, which controls the family-wise error.
+The statistic is Goodall's F: the squared displacement that a term explains, over what no term does. What
+the term adds to the other variables is permuted, and the model is fitted again (Smith's scheme), so a case
+keeps its holes. A vertex is judged against the largest statistic over all vertices in each permutation,
+which controls the family-wise error.
+
+Where groups differ in spread, cases cannot be exchanged. Each is then divided by the spread of its group,
+and the spreads are estimated anew in every permutation, as in a permuted Welch test.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shapefilters.core.arrays import Floats, Indices, Mask, dots
-from shapefilters.core.errors import DegenerateInput
+from shapefilters.core.statistics.design import Design, Stratum
+from shapefilters.core.statistics.sample import Sample, whitening
+from shapefilters.core.statistics.vertex_maps import VertexTests
+from shapefilters.core.statistics.whole_shape import WholeShape
 
 _TIE = 1 - 1e-5  # A relabelling that gives the same split must count, whatever the rounding.
-_BLOCK = 256  # Permutations and vertices taken at a time: a block's products stay in the cache.
+_NUMBERS = 4_000_000  # In the permuted axes that are held at a time.
+_TRIALS = 199  # Permutations that show how far the spreads differ by chance.
+_EQUAL_SPREADS = 0.6  # Spreads that differ less than in this share of those are pooled.
 
 
 @dataclass(frozen=True)
@@ -22,9 +30,17 @@ class Association:
     f: float
     r_squared: float  # Of the variance that the adjusting terms leave.
     p: float
-    vertex_f: Floats  # NaN where too few shapes were observed.
-    vertex_p: Floats  # Family-wise. Empty unless a map was asked for.
-    effects: Floats  # (terms, n, 3): the displacement for one unit of each column of the term.
+    z: float  # The effect size: how many standard deviations log F lies above its permuted values.
+    sum_of_squares: float
+    error_sum_of_squares: float
+    freedom: int
+    error_freedom: int
+    stratum: Stratum
+    weighted: bool  # Whether p allows for unequal spreads.
+    # These are empty unless a map was asked for, and NaN where too few cases show a vertex.
+    vertex_f: Floats
+    vertex_p: Floats  # Family-wise.
+    effects: Floats  # (columns, n, d): the displacement for one unit of each column of the term.
 
 
 def indicators(groups: Indices) -> Floats:
@@ -39,35 +55,91 @@ def holm(p_values: Floats) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-def _fit(design: Floats, shapes: Floats, observed: Mask | None) -> Floats:
-    """(columns, n, 3) least-squares coefficients at each vertex, from the shapes observed there."""
-    coefficients = np.tensordot(np.linalg.pinv(design), shapes, 1)
-    if observed is not None and len(partly := np.flatnonzero(~observed.all(axis=0))):
-        seen = observed[:, partly].T[:, :, None] * design
-        coefficients[:, partly] = np.einsum("vcs,svx->cvx", np.linalg.pinv(seen), shapes[:, partly])
-    return coefficients
-
-
-def _null_maxima(axes: Floats, terms: int, orders: Indices, residuals: Floats) -> NDArray[np.float32]:
-    """For each order of the shapes, the largest ratio over the vertices of explained to unexplained."""
-    count, vertices, _ = residuals.shape
-    sizes = np.sqrt(np.einsum("svx,svx->v", residuals, residuals))
-    units = (residuals / np.where(sizes > 0, sizes, 1)[:, None]).astype(np.float32)
-    shuffled = np.ascontiguousarray(axes.astype(np.float32)[orders].transpose(0, 2, 1))
-    maxima = np.zeros(len(orders), np.float32)
-    for first in range(0, vertices, _BLOCK):
-        block = units[:, first : first + _BLOCK].transpose(0, 2, 1).reshape(count, -1)
-        for start in range(0, len(orders), _BLOCK):
-            rows, best = shuffled[start : start + _BLOCK], maxima[start : start + _BLOCK]
-            parts = (rows.reshape(-1, count) @ block).reshape(len(rows), axes.shape[1], 3, -1)
-            shares = np.einsum("pcxv,pcxv->pcv", parts, parts)
-            ratios = shares[:, -terms:].sum(axis=1) / np.maximum(1 - shares.sum(axis=1), 1e-7)
-            np.maximum(best, ratios.max(axis=1), out=best)
-    return maxima
-
-
-def _rank_in(null: Floats | NDArray[np.float32], values: Floats) -> Floats:
+def _rank_in(null: Floats, values: Floats) -> Floats:
     return (1 + len(null) - np.searchsorted(np.sort(null), values * _TIE)) / (1 + len(null))
+
+
+def _permuted(design: Design, count: int, rng: np.random.Generator) -> tuple[Floats, Indices, Indices]:
+    """The orthonormal axes and the cells of the distinct ones among random rearrangements, and the place
+    of each rearrangement among those. A small study has few.
+    """
+    axes, cells = design.rearranged(count, rng)
+    probe = np.random.default_rng(0).random(axes[0].size + cells.shape[1])
+    keys = axes.reshape(count, -1) @ probe[cells.shape[1] :] + cells @ probe[: cells.shape[1]]
+    _, distinct, places = np.unique(keys.round(11), return_index=True, return_inverse=True)
+    flat = axes[distinct].reshape(-1, axes.shape[2])
+    axes = (flat - flat @ design.nuisance @ design.nuisance.T).reshape(len(distinct), *axes.shape[1:])
+    return whitening(axes @ axes.mT).mT @ axes, cells[distinct], places
+
+
+def _weights(whole: WholeShape, design: Design) -> Floats | None:
+    """A weight for each row that evens out the spreads, or None if the term's error is as with equal ones."""
+    if not design.cells.any():
+        return None
+    variances, factor = whole.spreads(design.term.T[None], design.cells[None])
+    axes, cells, places = _permuted(design, _TRIALS, np.random.default_rng(0))
+    by_chance = np.quantile(np.abs(np.log(whole.spreads(axes, cells)[1][places])), _EQUAL_SPREADS)
+    return variances[0, design.cells] ** -0.5 if abs(np.log(factor[0])) > by_chance + 1e-3 else None
+
+
+def _vertex_fits(sample: Sample, design: Design) -> tuple[Floats, Floats]:
+    """F and the effects at each vertex, by ordinary least squares."""
+    _, vertices, dimensions = sample.values.shape
+    f, effects = np.empty(vertices), np.empty((vertices, len(design.to_effects), dimensions))
+    for fit in sample.fits(design.nuisance, design.term):
+        rank = fit.term_rank[fit.pattern]
+        f[fit.vertices] = fit.explained / np.where(fit.total > 0, rank * fit.error, np.nan)
+        known = np.where((fit.total > 0) & (rank == design.term.shape[1]), 1, np.nan)[:, None, None]
+        effects[fit.vertices] = known * (fit.at_vertices(design.to_effects @ fit.to_coefficients) @ fit.parts)
+    return f, effects.transpose(1, 0, 2)
+
+
+def permutation_test(
+    design: Design, whole_sample: Sample, vertex_sample: Sample | None, *, permutations: int, seed: int
+) -> Association:
+    """Test a design on a sample of N cases, which may be condensed. Given its vertices, also map it."""
+    rows, (count, terms) = design.rows_of(whole_sample), design.term.shape
+    plain = whole = WholeShape.of(rows.fits(design.nuisance, design.term), count)
+    vertex_f, vertex_p, effects, local = np.empty(0), np.empty(0), np.empty((0, 0, 0)), None
+    ordinary, weights = design, _weights(plain, design)
+    if weights is not None:
+        design = design.weighted(weights)
+        whole = WholeShape.of(rows.fits(design.nuisance, design.term, weights), count)
+    if vertex_sample is not None:
+        rows = design.rows_of(vertex_sample)
+        vertex_f, effects = _vertex_fits(rows, ordinary)
+        local = VertexTests(rows.fits(design.nuisance, design.term, weights), design.cells, len(vertex_f))
+
+    def factors(axes: Floats, cells: Indices) -> Floats:
+        return np.ones(len(axes)) if weights is None else whole.spreads(axes, cells)[1]
+
+    rng, step, ratios, maxima = np.random.default_rng(seed), max(_NUMBERS // design.term.size, 1), [], []
+    for start in range(0, permutations, step):
+        axes, cells, places = _permuted(design, min(step, permutations - start), rng)
+        factor = factors(axes, cells)
+        ratios.append((whole.ratios(axes) / factor)[places])
+        maxima += [(local.largest(axes) / factor)[places]] if local else []
+    factor = factors(design.term.T[None], design.cells[None])
+    ratio, null = whole.ratios(design.term.T[None]) / factor, np.concatenate(ratios)
+    if local:
+        ranks = _rank_in(np.concatenate(maxima), local.statistics / factor)
+        vertex_p = np.where(np.isnan(local.statistics), np.nan, ranks)
+    logs = np.log(np.maximum(np.r_[ratio, null], 1e-6))
+    return Association(
+        f=plain.explained / terms / plain.error,
+        r_squared=plain.explained / float(np.trace(plain.products)),
+        p=float(_rank_in(null, ratio)[0]),
+        z=float((logs[0] - logs.mean()) / max(logs.std(), 1e-9)),
+        sum_of_squares=plain.explained,
+        error_sum_of_squares=max(float(np.trace(plain.products)) - plain.explained, 0),
+        freedom=terms,
+        error_freedom=design.freedom,
+        stratum=design.stratum,
+        weighted=weights is not None,
+        vertex_f=vertex_f,
+        vertex_p=vertex_p,
+        effects=effects,
+    )
 
 
 def associate(
@@ -76,54 +148,19 @@ def associate(
     *,
     adjust: Floats | None = None,
     observed: Mask | None = None,
+    subjects: Indices | None = None,
     permutations: int = 10_000,
     seed: int = 0,
     vertex_map: bool = True,
 ) -> Association:
-    """Test (N, n, 3) superimposed shapes on the (N, q) columns of a term, given those of `adjust`.
+    """Test (N, n, d) superimposed shapes, or other values, on the (N, q) columns of a term, given `adjust`.
 
-    A point that is not `observed`, an (N, n) mask, is given no residual, so it is evidence of nothing.
+    Each vertex is tested on the cases in which it is `observed`, an (N, n) mask. Cases that have the same
+    number in the (N,) `subjects` are of one person or animal. A column of two values marks a group.
     """
-    count, terms = term.shape
-    columns = term if adjust is None else np.column_stack([adjust, term])
-    scales = np.where(np.ptp(columns, axis=0) > 0, columns.std(axis=0), np.inf)
-    design = np.column_stack([np.ones(count), (columns - columns.mean(axis=0)) / scales])
-    freedom = count - design.shape[1]
-    if freedom < 1:
-        raise DegenerateInput(f"{count} cases are too few for {design.shape[1] - 1} terms.")
-    if np.linalg.matrix_rank(design, tol=1e-8) < design.shape[1]:
-        raise DegenerateInput("The variable is constant, or follows from those that it is adjusted for.")
-    axes = np.linalg.qr(design)[0][:, 1:]  # The last `terms` span what the term adds.
-    residuals = shapes - np.tensordot(design[:, :-terms], _fit(design[:, :-terms], shapes, observed), 1)
-    effects = _fit(design, shapes, observed)[-terms:] / scales[-terms:, None, None]
-    testable = np.einsum("svx,svx->v", residuals, residuals) > 1e-24 * np.einsum("svx,svx->v", shapes, shapes)
-    if observed is not None:
-        seen = np.einsum("sv,sa,sb->vab", observed, design, design, optimize=True)
-        testable &= (observed.sum(axis=0) > design.shape[1]) & (np.linalg.eigvalsh(seen)[:, 0] > 1e-8)
-        residuals *= observed[:, :, None]
-    residuals[:, ~testable], effects[:, ~testable] = 0, np.nan
-    if not testable.any():
-        raise DegenerateInput("The shapes do not vary.")
-
-    rng = np.random.default_rng(seed)
-    orders = np.vstack([np.arange(count), rng.permuted(np.tile(np.arange(count), (permutations, 1)), axis=1)])
-    rows = residuals.reshape(count, -1)
-    gram = rows @ rows.T / (total := float(dots(rows, rows).sum()))
-    shares = np.stack([dots(axis[orders] @ gram, axis[orders]) for axis in axes.T], axis=1)
-    explained = shares[:, -terms:].sum(axis=1)
-    ratios = explained / np.maximum(1 - shares.sum(axis=1), 1e-15)
-
-    parts = np.tensordot(axes[:, -terms:].T, residuals, 1)
-    local, whole = np.einsum("cvx,cvx->v", parts, parts), np.einsum("svx,svx->v", residuals, residuals)
-    local_ratios = np.where(testable, local / np.maximum(whole - local, 1e-7 * whole + 1e-30 * total), np.nan)
-    vertex_p = np.empty(0)
-    if vertex_map:
-        null = _null_maxima(axes, terms, orders[1:], residuals)
-        vertex_p = np.where(testable, _rank_in(null, local_ratios), np.nan)
-    p = float(_rank_in(ratios[1:], ratios[:1])[0])
-    to_f = freedom / terms
-    return Association(
-        float(ratios[0] * to_f), float(explained[0]), p, local_ratios * to_f, vertex_p, effects
+    sample, design = Sample.of(shapes, observed), Design.of(term, adjust, subjects=subjects)
+    return permutation_test(
+        design, sample.condensed, sample if vertex_map else None, permutations=permutations, seed=seed
     )
 
 

@@ -1,0 +1,150 @@
+"""The design of one test: what is compared, given what, and which rearrangements change nothing by chance.
+
+Where a subject has several cases, a term is tested in one of two strata, as in a split-plot analysis of
+variance: between the subjects' means, or between the cases of each subject.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy.linalg import helmert
+
+from shapefilters.core.arrays import Floats, Indices
+from shapefilters.core.errors import DegenerateInput
+from shapefilters.core.statistics.sample import Sample
+
+Stratum = Literal["cases", "between subjects", "within subjects"]
+
+_SMALLEST_CELL = 3  # Groups of fewer cases share one estimate of their spread.
+_ENOUGH_TO_FLIP = 10  # Subjects, whose signs give 512 different tests.
+
+
+def axes_of(columns: Floats, given: Floats | None = None) -> Floats:
+    """Orthonormal axes for what (N, k) columns of about unit length add to the `given` axes."""
+    rest = columns if given is None else columns - given @ (given.T @ columns)
+    axes, lengths, _ = np.linalg.svd(rest, full_matrices=False)
+    return axes[:, lengths > 1e-8]
+
+
+def _standardised(columns: Floats) -> tuple[Floats, Floats]:
+    """Columns of mean 0 and length 1, and the lengths that they had. A constant one becomes 0."""
+    centred = columns - columns.mean(axis=0)
+    lengths = np.where(np.ptp(columns, axis=0) > 0, np.linalg.norm(centred, axis=0), np.inf)
+    return centred / lengths, lengths
+
+
+def _cells(traits: Floats) -> Indices:
+    _, cells, counts = np.unique(traits.round(9), axis=0, return_inverse=True, return_counts=True)
+    return np.unique(np.where(counts[cells] < _SMALLEST_CELL, -1, cells), return_inverse=True)[1].ravel()
+
+
+def _contrasts(subjects: Indices) -> tuple[Floats, Indices]:
+    """(N − subjects, N) orthonormal differences between the cases of a subject, and the subject of each."""
+    counts = np.bincount(subjects)
+    owners = np.repeat(np.arange(len(counts)), counts - 1)
+    contrasts = np.zeros((len(owners), len(subjects)))
+    for subject in np.flatnonzero(counts > 1):
+        contrasts[np.ix_(owners == subject, subjects == subject)] = helmert(counts[subject])
+    return contrasts, owners
+
+
+@dataclass(frozen=True)
+class Design:
+    """A linear model on R rows. A row is a case, a subject's mean, or a difference within a subject."""
+
+    stratum: Stratum
+    nuisance: Floats  # (R, p) Orthonormal.
+    term: Floats  # (R, q) Orthonormal, also to the nuisance.
+    to_effects: Floats  # (columns, q) From the coefficients of `term` to those of the caller's columns.
+    cells: Indices  # (R,) The groups whose spreads may differ.
+    mixing: Floats | None = None  # (R, N) Each row as a sum of cases.
+    subjects: Indices | None = None  # (N,)
+    needs_all: bool = True  # Whether a row shows only the vertices that all of its cases show.
+
+    @classmethod
+    def of(
+        cls,
+        term: Floats,
+        adjust: Floats | None = None,
+        later: Floats | None = None,
+        subjects: Indices | None = None,
+        within: bool | None = None,
+    ) -> "Design":
+        """The design for (N, k) columns of a term, given `adjust`, with `later` ones taken from the error.
+
+        Unless told, the term is tested `within` the (N,) subjects if most of its variation lies there.
+        """
+        count = len(term)
+        raw = [term, *(np.empty((count, 0)) if part is None else part for part in (adjust, later))]
+        (own, scales), (before, _), (after, _) = map(_standardised, raw)
+        before = np.column_stack([np.full(count, count**-0.5), before])
+        traits = np.hstack(raw).astype(float)
+        traits = traits[:, ((traits == traits.min(axis=0)) | (traits == traits.max(axis=0))).all(axis=0)]
+        stratum: Stratum = "cases"
+        mixing, needs_all = None, True
+        if subjects is not None and len(np.unique(subjects)) < count:
+            subjects = np.unique(subjects, return_inverse=True)[1]
+            mixing = _contrasts(subjects)[0]
+            if within is None:
+                added = axes_of(own, axes_of(before))
+                within = bool(
+                    axes_of(mixing @ own).size and ((mixing @ added) ** 2).sum() >= added.shape[1] / 2
+                )
+            if within:
+                stratum, traits = "within subjects", np.zeros((len(mixing), 0))
+            else:
+                # A mean of only some of a subject's cases would take up what differs between them.
+                needs_all = bool(axes_of(mixing @ np.hstack([own, before, after])).size)
+                counts = np.bincount(subjects)
+                stratum, mixing = "between subjects", np.eye(len(counts))[:, subjects] / counts[:, None]
+                traits = np.column_stack([mixing @ traits, counts])
+            own, before, after = mixing @ own, mixing @ before, mixing @ after
+        nuisance = axes_of(before)
+        axes = axes_of(own, nuisance)
+        nuisance = np.hstack([nuisance, axes_of(after, np.hstack([nuisance, axes]))])
+        if not axes.size:
+            raise DegenerateInput("The variable is constant, or follows from those that it is adjusted for.")
+        if len(axes) <= (columns := nuisance.shape[1] + axes.shape[1]):
+            units = {"cases": "cases", "between subjects": "subjects"}.get(stratum, "repeated cases")
+            raise DegenerateInput(f"{len(axes)} {units} are too few for {columns - (not within)} terms.")
+        to_effects = np.linalg.pinv(axes.T @ own) / scales[:, None]
+        cells = _cells(np.column_stack([np.zeros(len(axes)), traits]))
+        return cls(stratum, nuisance, axes, to_effects, cells, mixing, subjects, needs_all)
+
+    @property
+    def freedom(self) -> int:
+        """The degrees of freedom of the error."""
+        return len(self.term) - self.nuisance.shape[1] - self.term.shape[1]
+
+    def rows_of(self, sample: Sample) -> Sample:
+        """The design's rows, from a sample of the cases."""
+        if self.mixing is None:
+            return sample
+        values = np.tensordot(self.mixing, sample.values, 1)
+        shown = np.abs(self.mixing) @ sample.observed / np.abs(self.mixing).sum(axis=1, keepdims=True)
+        observed = shown > (1 - 1e-9 if self.needs_all else 0)
+        return Sample(values * (observed / np.maximum(shown, 1e-9))[..., None], observed)
+
+    def weighted(self, weights: Floats) -> "Design":
+        """The same hypothesis, for rows that are multiplied by (R,) weights."""
+        nuisance = axes_of(weights[:, None] * self.nuisance)
+        return replace(self, nuisance=nuisance, term=axes_of(weights[:, None] * self.term, nuisance))
+
+    def rearranged(self, count: int, rng: np.random.Generator) -> tuple[Floats, Indices]:
+        """The term's (count, q, R) axes after random rearrangements, and the (count, R) cells of the rows.
+
+        Enough subjects have their own changes reversed at random. Unlike a shuffle of their cases, that
+        holds when each subject follows a trend of its own. For two cases each, both are the same.
+        """
+        rows = len(self.term)
+        if self.stratum != "within subjects" or self.mixing is None or self.subjects is None:
+            orders = rng.permuted(np.tile(np.arange(rows), (count, 1)), axis=1)
+            return np.stack([axis[orders] for axis in self.term.T], axis=1), self.cells[orders]
+        owners, cells = self.subjects[np.abs(self.mixing).argmax(axis=1)], np.tile(self.cells, (count, 1))
+        if (np.bincount(owners, (self.term**2).sum(axis=1)) > 1e-12).sum() >= _ENOUGH_TO_FLIP:
+            signs = rng.choice([-1.0, 1.0], (count, self.subjects.max() + 1))
+            return self.term.T * signs[:, None, owners], cells
+        orders = np.empty((count, len(self.subjects)), int)
+        orders[:, np.argsort(self.subjects)] = np.argsort(self.subjects + rng.random(orders.shape), axis=1)
+        return np.stack([axis[orders] @ self.mixing.T for axis in self.term.T @ self.mixing], axis=1), cells
