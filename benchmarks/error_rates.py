@@ -3,7 +3,7 @@
     python -m benchmarks.error_rates [STUDIES [DESIGN...]]
 
 Each design is run on two kinds of variation: noise that is independent at each vertex, and a few smooth
-modes, as real shapes have. Power is compared with the plain permutation test of Goodall's F, written out here.
+modes, as real shapes have. Power is compared with that of the plain permutation test of Goodall's F.
 """
 
 import sys

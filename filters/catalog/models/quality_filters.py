@@ -2,35 +2,14 @@
 
 from typing import Literal
 
-import numpy as np
-
 from shapefilters.catalog.models.corresponded import study_in
 from shapefilters.catalog.models.privacy import without_scores
-from shapefilters.core.arrays import Mask
-from shapefilters.core.errors import BadInput
-from shapefilters.core.statistics.pca import ShapeModel
+from shapefilters.catalog.models.regions import region_vertices
 from shapefilters.core.statistics.quality import judge, scores_within
-from shapefilters.core.vessels.aorta import find_aorta
-from shapefilters.core.vessels.tracing import trace_centerline
-from shapefilters.core.vessels.wall import Wall
 from shapefilters.document import Document
 from shapefilters.io.tables import write_table
 from shapefilters.parameters import Count, InputFile, OutputFile, Seed
 from shapefilters.registry import Result, register
-
-
-def _vertices_of(region: str, doc: Document, model: ShapeModel) -> Mask:
-    if region == "all":
-        return np.ones(len(model.mean), bool)
-    if region == "branches":
-        wall = Wall.of(model.mesh())
-        return find_aorta(wall, trace_centerline(wall)).centerline.project(model.mean)[0] > 0
-    selection = doc.current.selection
-    if selection is None or len(selection) != len(model.mean):
-        raise BadInput(
-            "Select the region on the model's mean, or on a registered mesh, and make that current."
-        )
-    return selection
 
 
 @register(
@@ -74,7 +53,7 @@ def get_model_quality(
     shapes = study.model.with_stand_ins()  # Compactness rests on the covariance alone.
     if len(shapes.scores) < 3:
         return {}
-    chosen = _vertices_of(region, doc, shapes)
+    chosen = region_vertices(region, doc, shapes.mesh())
     scores = shapes.scores if chosen.all() else scores_within(shapes, chosen)
     quality = judge(scores, int(chosen.sum()), samples=samples, seed=seed)
     names = ("compactness",) if notes else ("compactness", "generalisation", "specificity")

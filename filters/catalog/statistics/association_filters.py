@@ -1,26 +1,23 @@
-"""Filters that ask questions of a cohort's shapes."""
+"""Filters that test a cohort's shapes against groups and covariates."""
 
-from dataclasses import dataclass, replace
-from itertools import combinations
-from typing import Annotated, Any
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, Any, Literal
 
-import numpy as np
-
-from shapefilters.catalog.models.corresponded import Corresponded, painted
-from shapefilters.catalog.statistics.variables import Variable, Variables, grouping
-from shapefilters.core.arrays import Floats, dots, lengths
-from shapefilters.core.colors import NO_VALUE, diverging
+from shapefilters.catalog.statistics.anova import Anova, Row, with_holm
+from shapefilters.catalog.statistics.columns import Kind
+from shapefilters.catalog.statistics.formulas import Formula
+from shapefilters.catalog.statistics.lookup import Variables, check_name, listed
+from shapefilters.catalog.statistics.responses import Responses
+from shapefilters.catalog.statistics.variables import Variable, grouping
 from shapefilters.core.errors import BadInput
-from shapefilters.core.statistics.association import Association, associate, holm
 from shapefilters.document import Document
 from shapefilters.io.metadata import read_metadata
 from shapefilters.io.tables import key_of, write_table
-from shapefilters.layers import Layer
 from shapefilters.parameters import InputFile, OutputFile, Range, Seed
 from shapefilters.registry import Result, register
 
-ALPHA = 0.05
-_MOST_GROUPS_IN_PAIRS = 6
+Permutations = Annotated[int, Range(19, 1_000_000)]
 
 
 @register("Attach Table of Cases", cohort=True)
@@ -28,7 +25,7 @@ def set_case_metadata(doc: Document, *, table: InputFile = InputFile("")) -> Res
     """Give each layer its row of a table of groups and covariates, as `--metadata` does in a run.
 
     Args:
-        table: A CSV or xlsx file, with the layers' names in a column `name`.
+        table: A CSV or xlsx file, with the layers' names in one of its columns.
 
     Returns:
         `unmatched`, which lists the names that match no layer and the layers that have no row.
@@ -44,94 +41,72 @@ def set_case_metadata(doc: Document, *, table: InputFile = InputFile("")) -> Res
     return {"unmatched": " ".join(found.notes)}
 
 
-@dataclass(frozen=True)
-class _Tester:
-    doc: Document
-    cohort: Corresponded
-    known: Variables
-    adjusting: list[Variable]
-    permutations: int
-    seed: int
-
-    def test(self, variable: Variable, pair: tuple[int, ...] = ()) -> tuple[dict[str, Any], Association]:
-        """The test of a variable, with its map; or that of two of its groups alone."""
-        others = [other for other in self.adjusting if other.name != variable.name]
-        cases = np.isfinite(np.sum([variable.values, *(other.values for other in others)], axis=0))
-        missing = int((~cases).sum())
-        cases &= np.isin(variable.values, pair) if pair else True
-        if cases.sum() < 3 or not (term := variable.columns(cases)).size:
-            raise BadInput("Too few cases have a value, or all have the same.")
-        found = associate(
-            self.cohort.shapes if cases.all() else self.cohort.shapes[cases],
-            term,
-            adjust=np.hstack([other.columns(cases) for other in others]) if others else None,
-            observed=None if self.cohort.observed is None else self.cohort.observed[cases],
-            permutations=self.permutations,
-            seed=self.seed,
-            vertex_map=not pair,
-        )
-        counts = {name: int((variable.values[cases] == i).sum()) for i, name in enumerate(variable.levels)}
-        groups = [name for name, count in counts.items() if count]
-        row = {
-            "variable": variable.name,
-            "test": "pair of groups" if pair else "groups" if variable.levels else "regression",
-            "groups": "; ".join(f"{name}: {counts[name]}" for name in groups),
-            "effect": " less ".join(groups[::-1]) if len(groups) == 2 else "" if groups else "per unit",
-            "adjusted_for": ", ".join(other.name for other in others),
-            "cases": int(cases.sum()),
-            "cases_without_value": missing,
-            "excluded_cases": "" if pair else self._excluded(variable),
-            "f": found.f,
-            "r_squared": found.r_squared,
-            "p": found.p,
-        }
-        return row, found
-
-    def _excluded(self, variable: Variable) -> str:
-        """How many of a run's cases did not reach the test, by group."""
-        cells = [
-            self.known.renamed(row).get(variable.name, "")
-            for name, row in self.doc.metadata.items()
-            if name not in self.cohort.names
-        ]
-        if not variable.levels:
-            return str(len(cells) or "")
-        groups = grouping("", [cell or "no group" for cell in cells])
-        return "; ".join(f"{name}: {(groups.values == i).sum()}" for i, name in enumerate(groups.levels))
-
-    def map_of(self, variable: Variable, found: Association) -> Layer:
-        """The mean shape, coloured by the effect where that is significant, and grey elsewhere."""
-        mean, name = self.cohort.mean, f"map_{variable.name}"
-        if len(found.effects) > 1:
-            layer = painted(name, mean, f=found.vertex_f, p_familywise=found.vertex_p)
-        else:
-            outward: Floats = dots(found.effects[0], mean.vertex_normals)
-            scalars = {"outward_effect": outward, "effect": lengths(found.effects[0]), "f": found.vertex_f}
-            layer = Layer(
-                name, mean, scalars=scalars | {"p_familywise": found.vertex_p}, colors=diverging(outward)
-            )
-        colors = np.where((found.vertex_p <= ALPHA)[:, None], np.asarray(layer.colors), NO_VALUE)
-        return replace(layer, colors=colors.astype(np.uint8))
+def _check_names(values: Mapping[str, Any], table: Mapping[str, Mapping[str, str]]) -> None:
+    rows = list(table.values())
+    for name in listed(values["groups"]) + listed(values["subject"]):
+        check_name(rows, name)
+    for name in listed(values["covariates"]) + listed(values["adjust"]):
+        check_name(rows, name, figure=True, lenient=True)
+    for name in Formula(values["formula"]).names if values["formula"].strip() else ():
+        check_name(rows, name, figure=True)
 
 
-def _listed(names: str) -> list[str]:
-    return [] if key_of(names) in ("auto", "none") else [name for name in names.split(",") if name.strip()]
+def _excluded(doc: Document, known: Variables, names: list[str], variable: Variable) -> str:
+    """How many of a run's cases did not reach the test, by group."""
+    rows = {name: known.renamed(row) for name, row in doc.metadata.items()}
+    absent = [name for name in rows if name not in names]
+    if not variable.levels:
+        return str(len(absent) or "")
+    groups = grouping(variable.name, [rows.get(name, {}).get(variable.name, "") for name in names + absent])
+    counts = groups.counts(slice(len(names), None)) | {"no group": (~groups.known[len(names) :]).sum()}
+    return "; ".join(f"{name}: {count}" for name, count in counts.items() if count)
 
 
-def _with_holm(rows: list[dict[str, Any]]) -> None:
-    for row, adjusted in zip(rows, holm(np.array([row["p"] for row in rows])), strict=True):
-        row["p_holm"] = float(adjusted)
+def _mark_copies(doc: Document, responses: Responses) -> list[str]:
+    """Give each case that repeats another its `same_as`. Returns a note on them."""
+    layers = list(responses.cohort.layers.values())
+    copies = [(layers[i], layers[first]) for i, first in enumerate(responses.originals) if first != i]
+    for copy, first in copies:
+        doc.note(copy, same_as=first.case)
+    pairs = ", ".join(f"{copy.case} and {first.case}" for copy, first in copies)
+    return [f"These cases are identical, so tests take them as one subject: {pairs}."] * bool(copies)
+
+
+def _test_columns(anova: Anova, known: Variables, adjusting: list[Variable], reference: str) -> list[Row]:
+    """Test every column that can be. Returns the readings of the others."""
+    subject, left_out = anova.responses.subject, []
+    for name in known.describing:
+        if subject and name == subject.name:
+            continue
+        try:
+            variable = known.get(name).with_first(reference)
+            if 2 * len(variable.levels) > variable.known.sum():
+                raise BadInput("Its values differ too often to be groups.")
+            anova.test_variable(variable, adjusting)
+        except BadInput as error:
+            if all(other.name != name for other in adjusting):
+                known.read.pop(name, None)
+                left_out.append({"column": name, "read_as": "left out", "remark": str(error)})
+            anova.notes.append(f"'{name}' was not tested. {error}")
+    return left_out
 
 
 @register(
     "Test Shape against Groups and Covariates",
     cohort=True,
-    algebra=True,
-    methods="{% if tests %}Shape was tested against "
+    precheck=_check_names,
+    methods="{% if tests %}{{ response or 'Shape' }}"
+    "{{ ' in one region' if testregion != 'all' or regionfile }} was tested against "
     "{{ tests | map(attribute='variable') | unique | join(', ') }}"
+    "{% if formula %} in one model, with {{ sums }} sums of squares{% endif %}"
     "{% if adjust %}, adjusted for {{ adjust }},{% endif %} by Goodall's F over {{ permutations }} "
-    "permutations of reduced-model residuals, with Holm's adjustment across variables. In the maps, the "
-    "family-wise error was held at 5% by the largest statistic over the vertices.{% endif %}",
+    "permutations of what each variable adds to the model, with Holm's adjustment across variables. "
+    "{% if tests | rejectattr('permuted', 'eq', 'cases') | list %}What differs between subjects was tested "
+    "on their means, and what changes within a subject against the variation within subjects. {% endif %}"
+    "{% if tests | selectattr('spreads', 'eq', 'unequal') | list %}Where groups differed in spread, cases "
+    "were weighted by it and F was studentised in each permutation. {% endif %}"
+    "Each vertex was tested on the cases that showed it. In the maps, the family-wise error was held at 5% "
+    "by the largest statistic over the vertices.{% endif %}",
 )
 def generate_shape_association_maps(
     doc: Document,
@@ -139,63 +114,84 @@ def generate_shape_association_maps(
     groups: str = "auto",
     covariates: str = "auto",
     adjust: str = "",
-    permutations: Annotated[int, Range(19, 1_000_000)] = 10_000,
+    permutations: Permutations = 10_000,
     seed: Seed = 0,
     table: OutputFile = OutputFile(""),
+    formula: str = "",
+    sums: Literal["sequential", "marginal"] = "sequential",
+    subject: str = "auto",
+    reference: str = "",
+    response: str = "",
+    testregion: str = "all",
+    regionfile: InputFile = InputFile(""),
 ) -> Result:
     """Test whether shape differs between groups, or changes with a covariate, and map where.
 
     The visible layers must share their faces and be superimposed. Each variable gets a permutation
     test of the whole shape by Goodall's F, and a layer that is coloured where a vertex is significant
     at 5% with the family-wise error controlled. Red is outward: in the later of two groups by the
-    alphabet, or for one more unit of a covariate. Three to six groups are also tested in pairs.
+    alphabet, or for one more unit of a covariate. More than two groups are also tested in pairs.
 
     Args:
         groups: Columns of the table that hold groups, with commas between them. If both this and
-            `covariates` are auto, every column is tested that can be.
+            `covariates` are auto, and there is no formula, every column is tested that can be.
         covariates: Columns that hold numbers, figures of `cases.csv`, or `size`.
         adjust: Variables whose effect is removed first.
         permutations: How many. The smallest p is 1 / (permutations + 1).
         seed: The same seed gives the same p.
         table: A CSV file for the tests. Empty for none.
+        formula: A model whose terms are tested together, such as `log(size) + sex * species`.
+        sums: Whether a formula's term is adjusted for those before it, or for all that do not contain it.
+        subject: The column that names each case's person or animal, or `none`. Auto takes one that repeats
+            and has a title such as patient, subject or individual.
+        reference: The group that the others are compared with, such as `control`.
+        response: Values per vertex to test in place of shape, by their name.
+        testregion: `all`, the `selection` of the current mesh, an aorta's `branches`, or the name of values
+            per vertex that are 1 in the region.
+        regionfile: A piece cut from the mean shape, to which the tests are limited.
 
     Returns:
         `tests`, each with `f`, `r_squared`, `p`, `p_holm` (adjusted for the other variables, or the
-        other pairs) and its counts of cases; `mesh_ids` of the maps; and `notes` on what was not tested.
+        other pairs) and its counts of cases; `mesh_ids` of the maps; `notes` on what was not tested; the
+        `columns` that were used, and the `readings` of all. A copy of another case gets `same_as`.
     """
-    cohort = Corresponded.of(doc)
-    known = Variables(doc, cohort)
-    asked = [(name, True) for name in _listed(groups)] + [(name, False) for name in _listed(covariates)]
-    everything = key_of(groups) == key_of(covariates) == "auto"
-    forced = {key_of(name): True for name in _listed(groups)}
-    adjusting = [known.get(name, as_groups=forced.get(key_of(name))) for name in _listed(adjust)]
-    tester = _Tester(doc, cohort, known, adjusting, permutations, seed)
-    rows, main, ids, untested = [], [], [], []
-    for name, as_groups in [(name, None) for name in known.columns] if everything else asked:
+    responses = Responses.of(doc, subject, response, testregion, regionfile)
+    model = Formula(formula) if formula.strip() else None
+    asked: dict[str, Kind] = dict.fromkeys(listed(groups), "groups")
+    asked |= dict.fromkeys(listed(covariates), "numbers")
+    known = Variables(doc, responses.cohort, asked)
+    anova, left_out = Anova(responses, permutations, seed), []
+    adjusting = [known.named(name) for name in listed(adjust)]
+    if model:
+        kinds: dict[str, Kind] = dict.fromkeys(model.as_groups, "groups")
+        kinds |= {responses.subject.name: "groups"} if responses.subject else {}
+        variables = {name: known.named(name, kinds.get(name)).with_first(reference) for name in model.names}
+        anova.test_formula(model, variables, adjusting, marginal=sums == "marginal")
+    elif key_of(groups) == key_of(covariates) == "auto":
+        left_out = _test_columns(anova, known, adjusting, reference)
+    for name in (name for name in asked if not model or name not in model.names):
         try:
-            variable = known.get(name, as_groups=as_groups)
-            if everything and 2 * len(variable.levels) > np.isfinite(variable.values).sum():
-                raise BadInput("Its texts differ too often to be groups.")
-            row, found = tester.test(variable)
+            anova.test_variable(known.get(name).with_first(reference), adjusting)
         except BadInput as error:
-            if not everything:
-                raise BadInput(f"'{name}' cannot be tested. {error}") from None
-            untested.append(f"'{name}' was not tested. {error}")
-            continue
-        main.append(row | {"significant_share": float(np.mean(found.vertex_p <= ALPHA))})
-        ids.append(doc.add(tester.map_of(variable, found)))
-        levels = len(variable.levels) * (2 < len(variable.levels) <= _MOST_GROUPS_IN_PAIRS)
-        pairs = []
-        for pair in combinations(range(levels), 2):
-            try:
-                pairs.append(tester.test(variable, pair)[0])
-            except BadInput as error:
-                untested.append(
-                    f"{' and '.join(variable.levels[i] for i in pair)} were not compared. {error}"
-                )
-        _with_holm(pairs)
-        rows += [main[-1], *pairs]
-    _with_holm(main)
+            raise BadInput(f"'{name}' cannot be tested. {error}") from None
+    main = [row for row in anova.rows if "map" in row]
+    with_holm(main)
+    for row in main:
+        variable = known.read.get(row["variable"]) or Variable("", responses.shown * 0.0)
+        row["excluded_cases"] = _excluded(doc, known, responses.cohort.names, variable)
+    if reference and all(key_of(reference) not in map(key_of, v.levels) for v in known.read.values()):
+        anova.notes.append(f"No group is called '{reference}', so the groups are in their usual order.")
+    if responses.subject:
+        held = f"{len(set(responses.subjects))} subjects of {len(responses.subjects)} cases"
+        left_out.insert(0, {"column": responses.subject.name, "read_as": "subjects", "values": held})
+    rows = [row | {"response": response} for row in anova.rows] if response else anova.rows
     if table and rows:
         write_table(doc.folder / table, rows)
-    return {"tests": rows, "mesh_ids": ids, "notes": untested}
+    remarks = [f"In '{key}', {found.remark}" for key, found in known.read.items() if found.remark]
+    return {
+        "tests": rows,
+        "mesh_ids": [doc.add(layer) for layer in anova.maps],
+        "notes": anova.notes + remarks + ([] if response else _mark_copies(doc, responses)),
+        "columns": known.used,
+        "readings": known.readings() + left_out,
+    }

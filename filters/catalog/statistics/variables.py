@@ -1,21 +1,20 @@
-"""Groups and covariates of a cohort, from the user's table and from the figures of earlier steps."""
+"""One variable of a cohort, and cells of a table as groups."""
 
-import numbers
-from collections.abc import Mapping
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shapefilters.catalog.models.corresponded import Corresponded, size_of
-from shapefilters.core.arrays import Floats
-from shapefilters.core.errors import BadInput, about
+from shapefilters.core.arrays import Floats, Mask
 from shapefilters.core.statistics.association import indicators
-from shapefilters.document import Document
-from shapefilters.io.tables import as_numbers, is_missing, key_of
-from shapefilters.parameters import suggestion
+from shapefilters.io.tables import is_missing, key_of
 
-_INSTRUCTIONS = {"include", "exclude", "inlet", "mirror", "unit"}  # Columns about a file, not its anatomy.
-_NO_GROUP = {"", "na", "n/a", "#n/a", "nan", "?"}  # Unlike a number, a group may well be called "none".
+SIDES = {"left": "l lt li links sin sinister gauche", "right": "r rt re rechts dex dexter droite"}
+ANSWERS = {"no": "n false 0 nein non", "yes": "y true 1 ja oui"}
+_SEXES = {"female": "f w fem woman women girl weiblich ♀", "male": "m man men boy männlich ♂"}
+_REGIONS = {"eu", "as", "af", "sa", "oc", "an", "eur", "afr", "apac", "emea", "latam"}
+_PLACE = re.compile("region|continent|country|origin|population|location|locality")
 
 
 @dataclass(frozen=True)
@@ -23,65 +22,72 @@ class Variable:
     name: str
     values: Floats  # A number, or the place of the group in `levels`. NaN where it is missing.
     levels: tuple[str, ...] = ()
+    unit: str = ""
+    remark: str = ""  # What the user should know of how it was read.
 
-    def columns(self, cases: np.ndarray) -> Floats:
+    @property
+    def known(self) -> Mask:
+        return np.isfinite(self.values)
+
+    def columns(self, cases: Mask) -> Floats:
         """Its part of a design matrix, for some of the cases."""
         return indicators(self.values[cases].astype(np.int64)) if self.levels else self.values[cases, None]
 
+    def counts(self, cases: Mask | slice = slice(None)) -> dict[str, int]:
+        """How many of some cases each group has, if any."""
+        counts = {name: int((self.values[cases] == i).sum()) for i, name in enumerate(self.levels)}
+        return {name: count for name, count in counts.items() if count}
 
-def grouping(name: str, cells: list[str]) -> Variable:
-    """Cells as groups. Letter case, spacing and a full stop do not make a new group."""
-    own = [key_of(cell).rstrip(".") for cell in cells]
-    spelling = {key: cell for key, cell in zip(own[::-1], cells[::-1], strict=True) if key not in _NO_GROUP}
-    keys = sorted(spelling)
-    places = [keys.index(key) if key in spelling else np.nan for key in own]
-    return Variable(name, np.array(places, float), tuple(spelling[key] for key in keys))
+    def with_first(self, group: str) -> "Variable":
+        """The variable with a group, if it has that, before all others."""
+        order = sorted(range(len(self.levels)), key=lambda i: key_of(self.levels[i]) != key_of(group))
+        if order == sorted(order):
+            return self
+        values = np.array([order.index(int(value)) if value >= 0 else np.nan for value in self.values])
+        return replace(self, values=values, levels=tuple(self.levels[i] for i in order))
 
 
-class Variables:
-    """All that is known about the cases of a cohort, by name."""
+def words_of(title: str) -> list[str]:
+    """The words of a column's title."""
+    return re.findall(r"[^\W\d_]+|#", key_of(title))
 
-    def __init__(self, doc: Document, cohort: Corresponded) -> None:
-        figures = [doc.earlier[name].figures if name in doc.earlier else {} for name in cohort.names]
-        names = {key for row in figures for key, value in row.items() if isinstance(value, numbers.Real)}
-        self.figures = {key: np.array([row.get(key, np.nan) for row in figures], float) for key in names}
-        if "size" not in self.figures:
-            sizes = map(size_of, cohort.layers.values(), cohort.shapes)
-            self.figures["size"] = np.array([size.radius for size in sizes])
-        rows = [self.renamed(layer.metadata) for layer in cohort.layers.values()]
-        self.cells = {key: [row.get(key, "") for row in rows] for row in rows for key in row}
 
-    def renamed(self, row: Mapping[str, str]) -> dict[str, str]:
-        """A row of the table. As in `cases.csv`, a column with the name of a figure gets a prefix."""
-        return {f"table_{key}" if key in self.figures else key: cell for key, cell in row.items()}
+def meanings(family: dict[str, str]) -> dict[str, str]:
+    """For each way to write a word of a family, that word."""
+    return {spelling: word for word, others in family.items() for spelling in [word, *others.split()]}
 
-    @property
-    def columns(self) -> list[str]:
-        """The user's columns that describe the cases."""
-        return [key for key in self.cells if key.removeprefix("table_") not in _INSTRUCTIONS]
 
-    def get(self, name: str, *, as_groups: bool | None = None) -> Variable:
-        """A column or figure. Unless told, it is a covariate if it holds numbers and is not called group."""
-        key = key_of(name)
-        if key in self.figures and f"table_{key}" in self.cells:
-            raise BadInput(
-                f"'{key}' is both a figure of the run and a column of the table. Write 'table_{key}' for "
-                "the column, or rename the column to use the figure."
-            )
-        if key not in self.cells:
-            if key in self.figures and not as_groups:
-                return Variable(key, self.figures[key])
-            known = [*self.cells, *self.figures]
-            raise BadInput(f"The table has no column '{name}'.{suggestion(key, known)}")
-        cells = self.cells[key]
-        if as_groups or (as_groups is None and "group" in key.split()):
-            return grouping(key, cells)
-        with about(f"Column '{key}'"):
-            if (values := as_numbers(cells)) is not None:
-                return Variable(key, values)
-        texts = [
-            cell for cell in cells if not is_missing(cell) and as_numbers([cell.replace(",", ".")]) is None
-        ]
-        if texts and (as_groups is False or 2 * len(texts) < sum(not is_missing(cell) for cell in cells)):
-            raise BadInput(f"Column '{key}' should hold numbers, but has '{texts[0]}'.")
-        return grouping(key, cells)
+def _group_key(cell: str) -> str:
+    key = re.sub("[−–—]", "-", key_of(cell)).rstrip(".")
+    whole = re.fullmatch(r"0*(\d+)([.,]0{1,2})?", key)
+    return whole[1] if whole else key
+
+
+def _missing_among(title: str, cells: Sequence[str]) -> list[bool]:
+    """Which cells hold no group. A few marks for that are groups in the right company."""
+    others = {_group_key(cell) for cell in cells if not is_missing(cell)}
+    codes = all(re.fullmatch("[a-z]{2,3}", key) for key in others)
+    kept = {"none"}  # As in "none, mild, severe".
+    if any(key.startswith("+") for key in others):
+        kept |= {"-", "--"}
+    if others & _REGIONS - {"as", "af"} or len(others & _REGIONS) > 1 or (codes and _PLACE.search(title)):
+        kept.add("na")  # North America, or Namibia.
+    if others <= meanings(_SEXES).keys():
+        kept.clear()
+    return [is_missing(cell) and (_group_key(cell) not in kept or cell.endswith(".")) for cell in cells]
+
+
+def grouping(name: str, cells: Sequence[str]) -> Variable:
+    """Cells as groups, in the order of their numbers or the alphabet.
+
+    Letter case, spacing and a full stop make no new group, nor does `1.0` beside `1`, or `M` beside `male`.
+    """
+    missing = _missing_among(key_of(name), cells)
+    own = ["" if absent else _group_key(cell) for cell, absent in zip(cells, missing, strict=True)]
+    for family in map(meanings, (_SEXES, SIDES, ANSWERS)):
+        if set(own) - {""} <= family.keys() and not {"f", "w"} <= set(own):
+            own = [family.get(key, "") for key in own]
+    spelling = {key: cell for key, cell in zip(own[::-1], cells[::-1], strict=True) if key}
+    keys = sorted(spelling, key=lambda key: key.zfill(30) if key.isdecimal() else _group_key(spelling[key]))
+    places = {key: place for place, key in enumerate(keys)}
+    return Variable(name, np.array([places.get(key, np.nan) for key in own]), tuple(map(spelling.get, keys)))  # type: ignore[arg-type]

@@ -65,6 +65,12 @@ class BlockFit:
         left = np.maximum(self.total - self.explained, 1e-15 * self.total)
         return left / np.maximum(self.freedom - self.term_rank, 1)[self.pattern]
 
+    def errors(self) -> tuple[Floats, Floats]:
+        """The (b, N) squared residuals of the whole model, and their (m, N) shares of a variance."""
+        left = self.residuals - self.at_vertices(self.term) @ self.parts
+        kept = self.seen - (self.term**2).sum(axis=2) - (self.nuisance**2).sum(axis=2)
+        return np.einsum("vsx,vsx->vs", left, left), kept
+
     def at_vertices(self, of_patterns: Floats) -> Floats:
         return of_patterns if len(of_patterns) == 1 else of_patterns[self.pattern]
 
@@ -87,6 +93,14 @@ class Sample:
         squares = np.einsum("svx,svx->vx", deviations, deviations).sum(axis=1)
         deviations[:, squares <= 1e-24 * len(values) * (mean**2).sum(axis=1)] = 0  # Rounding alone.
         return cls(deviations, seen)
+
+    def of_cases(self, cases: Mask) -> "Sample":
+        return self if cases.all() else Sample(self.values[cases], self.observed[cases])
+
+    @property
+    def sum_of_squares(self) -> float:
+        """About each vertex's mean."""
+        return float((Sample.of(self.values, self.observed).values ** 2).sum())
 
     @cached
     def condensed(self) -> "Sample":

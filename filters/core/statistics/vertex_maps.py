@@ -20,13 +20,11 @@ def _local_factors(fit: BlockFit, cells: Indices) -> Floats:
     """By what factor each vertex's pooled variance understates the term's error, because a cell varies more
     there than elsewhere. It is 1 unless that is beyond chance.
     """
-    left = fit.residuals - fit.at_vertices(fit.term) @ fit.parts
-    leverage = (fit.term**2).sum(axis=2)
-    kept = fit.seen - leverage - (fit.nuisance**2).sum(axis=2)
+    (squares, kept), leverage = fit.errors(), (fit.term**2).sum(axis=2)
     counted, members = kept > 1e-6, np.eye(cells.max() + 1)[cells]
     of_cells = ((counted * leverage) @ members / np.maximum(counted @ members, 1))[:, cells] * counted
     equal, uneven = (w / np.maximum(w.sum(axis=1, keepdims=True), 1e-300) for w in (counted, of_cells))
-    squares = np.einsum("vsx,vsx->vs", left, left) * fit.at_vertices(counted / np.maximum(kept, 1e-6))
+    squares *= fit.at_vertices(counted / np.maximum(kept, 1e-6))
     squares /= np.maximum(dots(squares, fit.at_vertices(equal)), 1e-300)[:, None]
     variance = np.median(dots((squares - 1) ** 2, fit.at_vertices(equal)))
     by_chance = np.sqrt(variance * ((uneven - equal) ** 2).sum(axis=1))[fit.pattern]

@@ -1,4 +1,4 @@
-"""The statistic of the whole shape, from two (R, R) matrices, so that its cost is not that of the vertices."""
+"""The statistic of the whole shape, from two (R, R) matrices, whatever the number of vertices."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -57,7 +57,7 @@ class WholeShape:
             (sums := by_cell(left) + 1e-12 * np.trace(self.products)) / sums.sum(axis=1, keepdims=True)
             for left in (_left_by(axes, found, self.products), _left_by(axes, chance, self.expected))
         )
-        # Each cell is given one more degree of freedom, at the pooled variance: one of all that the rows have.
+        # Each cell gets one more degree of freedom at the pooled variance. A row has several.
         prior = (self.products**2).sum() / np.trace(self.products) ** 2 / cells.shape[1]
         variances = (squares + prior) / (freedom + prior)
         leverages = by_cell((axes * chance).sum(axis=1)) + 1e-12 * np.trace(self.products)

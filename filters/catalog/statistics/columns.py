@@ -1,0 +1,205 @@
+"""What a column of the user's table holds: groups, numbers, or something that is not tested unasked.
+
+No message about a column that is left out quotes a cell, since the report may be passed on.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Literal
+
+import numpy as np
+
+from shapefilters.catalog.statistics.variables import Variable, grouping, meanings, words_of
+from shapefilters.core.arrays import Floats
+from shapefilters.core.errors import BadInput, about
+from shapefilters.io.tables import as_numbers, is_missing, key_of
+from shapefilters.parameters import suggestion
+
+Kind = Literal["groups", "numbers"]
+Rows = Sequence[Mapping[str, str]]
+
+_YEARS_IN = {"years": 1, "months": 1 / 12, "weeks": 7 / 365.25, "days": 1 / 365.25}
+_UNITS = meanings(
+    {"years": "y yr yrs year yo", "months": "mo mos month", "weeks": "wk wks week", "days": "d day"}
+    | dict.fromkeys(["kg", "g", "mg", "lb", "m", "cm", "mm", "ml", "mmhg", "%", "°"], "")
+)
+_WITH_UNIT = re.compile(r"(.*\d) ?([a-z%°]+)\.?")
+_DATE = re.compile(r"(\d{4}|\d\d?)([-./])(\d\d?)\2(\d{4}|\d\d?)([ t]\d\d?:\d\d.*)?")
+_NO_NUMBER = (-9999, -999, -99, -9, 99, 999, 9999)  # What statistics programs let stand for a missing value.
+_MOST_CODES = 5
+
+
+def _any_of(words: str) -> re.Pattern[str]:
+    return re.compile(f"({'|'.join(words.split())})s?")
+
+
+_MEASURES = _any_of(
+    "age year yr month week day hour time duration dose weight mass height size length width depth diameter "
+    "area volume count score bmi bsa pressure angle ratio percent temperature latitude longitude visit of"
+)
+_CODES = _any_of(
+    "site centre center hospital clinic scanner machine batch sex gender side class type category cohort arm "
+    "treatment treated condition genotype species genus taxon diagnosis operator observer rater region "
+    "population locality country strain litter cage family ethnicity race status code"
+)
+_IDENTIFIERS = _any_of(
+    r"\w*(patient|subject|case|study|record|scan)id id mrn pid uid number no nr num # record accession "
+    "catalog catalogue row unnamed serial patient subject individual specimen animal participant zip phone"
+)
+_DATES = _any_of(r"\w*date datum dob dod birthday born")
+
+
+class Unclear(BadInput):
+    """A column whose kind the user must name."""
+
+
+def column_in(rows: Rows, name: str) -> tuple[str, list[str]]:
+    """The key of a column that the user has named, and its cells."""
+    keys = dict.fromkeys(key for row in rows for key in row)
+    if (key := key_of(name)) not in keys:
+        hint = suggestion(key, keys) if keys else " Give a table of the cases with --metadata."
+        raise BadInput(f"The table has no column '{name.strip()}'.{hint}")
+    return key, [row.get(key, "") for row in rows]
+
+
+def _titled(key: str, pattern: re.Pattern[str]) -> bool:
+    return any(map(pattern.fullmatch, words_of(key)))
+
+
+def _dates(cells: Sequence[str]) -> list[re.Match[str] | None] | None:
+    found = [_DATE.fullmatch(key_of(cell)) for cell in cells]
+    whole = all(match or is_missing(cell) for match, cell in zip(found, cells, strict=True))
+    return found if whole and any(found) else None
+
+
+def _years_since_first(dates: list[re.Match[str] | None]) -> Floats:
+    """Dates with the year first, or with the day or the month first if only one of those can be."""
+    readings = set()
+    dotted = any(found and found[2] == "." for found in dates)
+    for order in [(1, 3, 4), (4, 3, 1)] + [(4, 1, 3)] * (not dotted):
+        if all(len(found[order[0]]) == 4 for found in dates if found):
+            try:
+                readings.add(
+                    tuple(date(*(int(found[i]) for i in order)) if found else None for found in dates)
+                )
+            except ValueError:
+                continue
+    if len(readings) != 1:
+        raise BadInput("Its dates are unclear. Write them as 2020-03-24.")
+    days = np.array([day.toordinal() if day else np.nan for day in readings.pop()])
+    return (days - np.nanmin(days)) * _YEARS_IN["days"]
+
+
+def _without_unit(cells: Sequence[str]) -> tuple[Sequence[str], str]:
+    """The cells without a unit that follows their numbers, if they have only one, and that unit."""
+    found = [
+        match if (match := _WITH_UNIT.fullmatch(key_of(c))) and match[2] in _UNITS else None for c in cells
+    ]
+    units = {_UNITS[match[2]] for match in found if match}
+    if len(units) != 1:
+        return cells, ""
+    return [match[1] if match else cell for match, cell in zip(found, cells, strict=True)], units.pop()
+
+
+def _numbers(key: str, cells: Sequence[str]) -> Variable | None:
+    """The column as numbers, or None if it holds other text."""
+    cells, unit = _without_unit(cells)
+    if (values := as_numbers(cells)) is None:
+        return None
+    variable = Variable(key, values, unit=unit or next((_UNITS[w] for w in words_of(key) if w in _UNITS), ""))
+    marked = np.array([bool(re.fullmatch(r"[1-9]\d?\.\d{3}", cell)) for cell in cells])
+    plain = values[variable.known & ~marked]
+    if marked.any() and len(plain) and (plain == plain.round()).all() and plain.min() >= 100:
+        raise Unclear("Its points may be decimal or group thousands. Write its numbers with no grouping.")
+    rest = values[variable.known & ~np.isin(values, _NO_NUMBER)]
+    if len(rest):
+        reach = 5 * np.abs(rest).max()
+        codes = np.isin(values, _NO_NUMBER) & ((np.abs(values) > reach) | (values < 0) & (rest.min() >= 0))
+        if codes.any():
+            remark = f"{values[codes][0]:g} was read as a missing value."
+            return replace(variable, values=np.where(codes, np.nan, values), remark=remark)
+    return variable
+
+
+def _is_number(cell: str) -> bool:
+    return as_numbers(_without_unit([cell.replace(",", ".")])[0]) is not None
+
+
+def _unasked(key: str, cells: Sequence[str]) -> Variable:
+    """The column as what its title and its cells show it to be."""
+    either = f"Name it in 'groups' (--set groups={key}) or in 'covariates'."
+    present = [cell for cell in cells if not is_missing(cell)]
+    if not present:
+        raise Unclear("It is empty.")
+    if any(word.endswith(("group", "gruppe")) for word in words_of(key)):
+        return grouping(key, cells)
+    if _dates(cells) or _titled(key, _DATES):
+        raise Unclear(f"It holds dates. {either}")
+    if (variable := _numbers(key, cells)) is None:
+        numbers = [cell for cell in present if _is_number(cell)]
+        if len(set(numbers)) > 1 and not _titled(key, _CODES):
+            raise Unclear(f"It mixes numbers with other text, or units. Correct that, or: {either}")
+        return grouping(key, cells)
+    values = variable.values[variable.known]
+    distinct = np.unique(values)
+    if variable.unit or _titled(key, _MEASURES) or (values != values.round()).any():
+        return variable
+    as_groups = grouping(
+        key, [cell if known else "" for cell, known in zip(cells, variable.known, strict=True)]
+    )
+    if _titled(key, _CODES) or set(distinct) in ({0, 1}, {1, 2}):
+        return replace(as_groups, remark=variable.remark)
+    padded = any(re.fullmatch(r"0\d+", cell) for cell in present)
+    if _titled(key, _IDENTIFIERS) or padded or (len(distinct) == len(values) and distinct[0] >= 1e5):
+        raise Unclear(f"It seems to hold record numbers. {either}")
+    if 2 < len(distinct) <= min(_MOST_CODES, len(values) / 2) and 0 <= distinct[0] <= distinct[-1] <= 9:
+        raise Unclear(f"Its few whole numbers may be codes or amounts. {either}")
+    return variable
+
+
+def read_column(key: str, cells: Sequence[str], kind: Kind | None = None) -> Variable:
+    """A column as groups or as numbers. Unless told which, it raises Unclear where it would have to guess.
+
+    As numbers, dates are the years since the earliest of them.
+    """
+    if kind is None:
+        try:
+            return _unasked(key, cells)
+        except Unclear:
+            raise
+        except BadInput:
+            raise Unclear("Its marks may be decimal or group thousands. Write plain numbers.") from None
+    if kind == "groups":
+        return grouping(key, cells)
+    with about(f"Column '{key}'"):
+        if dates := _dates(cells):
+            return Variable(key, _years_since_first(dates), unit="years")
+        if variable := _numbers(key, cells):
+            return variable
+    if texts := [cell for cell in cells if not is_missing(cell) and not _is_number(cell)]:
+        raise BadInput(f"Column '{key}' should hold numbers, but has '{texts[0]}'.")
+    raise BadInput(f"Column '{key}' is empty, or has numbers in several units.")
+
+
+def years_of(rows: Rows, time: str = "auto") -> Variable | None:
+    """The time of each row's scan, in years. Auto takes a column of dates or one that is titled like a time.
+
+    A number counts years, unless its title or cells name months, weeks or days.
+    """
+    if key_of(time) in ("", "none"):
+        return None
+    if key_of(time) != "auto":
+        found = read_column(*column_in(rows, time), "numbers")
+        return replace(found, values=found.values * _YEARS_IN.get(found.unit, 1), unit="years")
+    keys = [
+        key for key in dict.fromkeys(key for row in rows for key in row) if not re.search("birth|dob", key)
+    ]
+    for titles in ("time year yr month week day followup follow", r"\w*date datum", "age"):
+        for key in (key for key in keys if _titled(key, _any_of(titles))):
+            try:
+                return years_of(rows, key)
+            except BadInput:
+                continue
+    return None
