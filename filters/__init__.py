@@ -9,6 +9,9 @@ from typing import Any
 
 _PUBLIC = {
     "MeshSet": "session.meshset",
+    "Run": "pipelines.results",
+    "open_run": "pipelines.results",
+    "run_pipeline": "pipelines.results",
     "ShapeFiltersError": "core.errors",
     "ReviewWarning": "session.adapter",
     "BadInput": "core.errors",

@@ -4,6 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 
+class Confidential(str):
+    """A result for its caller's eyes alone, such as names from the user's table. No record keeps it."""
+
+
 @dataclass
 class Findings:
     """What a filter found out about one case."""

@@ -1,6 +1,9 @@
 """The built-in pipelines as menu entries, which hand the open layers to the runner."""
 
+import itertools
 import shlex
+import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +16,7 @@ from shapefilters.layers import Layer
 from shapefilters.parameters import InputFile, OutputFile, Parameter
 from shapefilters.pipelines import store
 from shapefilters.pipelines.cohort import Cohort
-from shapefilters.pipelines.folder import OutputFolder
+from shapefilters.pipelines.folder import OtherCases
 from shapefilters.pipelines.inputs import find_inputs
 from shapefilters.pipelines.plan import built_in_pipelines, load_pipeline, mesh_roles, with_settings
 from shapefilters.registry import Filter, Result
@@ -37,16 +40,20 @@ class _Pipeline(Filter):
                 Parameter(f"{role}mesh", MeshId, MeshId(place), f"The layer that is '{role}'.")
                 for place, role in enumerate(self.roles)
             ),
-            Parameter("out", OutputFile, folder, "A new folder, or one that a run made."),
+            Parameter(
+                "out",
+                OutputFile,
+                folder,
+                "The folder for the results. If it holds other cases', a number is added to its name.",
+            ),
             Parameter("set", str, "", "Values as NAME=VALUE or FILTER.NAME=VALUE, with spaces between them."),
             Parameter("metadata", InputFile, InputFile(""), "A CSV or xlsx table with a row for each case."),
         ]
         return {parameter.name: parameter for parameter in parameters}
 
 
-def _as_files(layers: list[Layer], out: Path) -> list[Path]:
+def _as_files(layers: list[Layer], folder: Path) -> list[Path]:
     """The runner reads its cases from files. These keep matrices, selections and picked points."""
-    folder = OutputFolder(out).subfolder("meshlab-layers")
     paths = [folder / file_name_for(layer.name) for layer in layers]
     if len(set(paths)) < len(paths):
         raise BadInput("The pipeline needs different layers, each with a name of its own.")
@@ -86,10 +93,15 @@ def _pipeline(name: str) -> Filter:
             raise BadInput(str(error).removeprefix("--")) from None
         ids = [values[f"{role}mesh"] for role in roles] or list(doc.cohort(at_least=1))
         out, table = Path(values["out"]).expanduser(), values["metadata"]
-        files = _as_files([doc[i] for i in ids], out)
-        inputs = find_inputs(files, roles, Path(table).expanduser() if table else None)
-        inputs = replace(inputs, sources=[replace(source, stored=True) for source in inputs.sources])
-        summary = run(steps, inputs, out, name=name, progress=doc.on_progress)
+        with tempfile.TemporaryDirectory() as scratch:
+            files = _as_files([doc[i] for i in ids], Path(scratch))
+            inputs = find_inputs(files, roles, Path(table).expanduser() if table else None)
+            inputs = replace(inputs, sources=[replace(source, stored=True) for source in inputs.sources])
+            for number in itertools.count(1):  # The next patient must not erase the last.
+                with suppress(OtherCases):
+                    folder = out.resolve().with_name(f"{out.resolve().name}_{number}") if number > 1 else out
+                    summary = run(steps, inputs, folder, name=name, progress=doc.on_progress)
+                    break
         if summary.error or summary.exit_status == 2:
             reasons = [f"{row['name']}: {row['reason']}" for row in summary.rows if row["status"] != "ok"]
             raise BadInput("\n".join([summary.error, *reasons]))
@@ -98,7 +110,7 @@ def _pipeline(name: str) -> Filter:
         _show(doc, _results(summary.cohort, roles))
         doc.side |= summary.cohort.side
         doc.findings |= {case.source.name: case.findings for case in summary.cohort.cases}
-        return {"notes": " ".join(summary.notes)}
+        return {"results": str(summary.folder), "notes": " ".join(summary.notes)}
 
     function.__name__ = f"run_{name}"
     function.__doc__ = _HELP.format(name=name, layers="two layers" if roles else "the visible layers")

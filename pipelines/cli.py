@@ -33,6 +33,7 @@ def _add_run_options(parser: argparse.ArgumentParser, *, inputs: bool = True) ->
         "--metadata", type=Path, metavar="TABLE", help="CSV or xlsx, with a row for each case"
     )
     parser.add_argument("--scheduler", default="", metavar="ADDRESS", help="run the cases on a Dask cluster")
+    parser.add_argument("--replace", action="store_true", help="discard the results of other cases in OUT")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -61,6 +62,9 @@ def _parser() -> argparse.ArgumentParser:
     demo.add_argument("pipeline", nargs="?", default="aorta_ssm", metavar="PIPELINE", help=pipelines)
     _add_run_options(demo, inputs=False)
 
+    clean = commands.add_parser("clean", help="remove a run's stored work, with its copies of the inputs")
+    clean.add_argument("out", type=Path, metavar="OUT", help="the run's folder; its results stay")
+
     plugin = commands.add_parser("plugin", help="put the filters in MeshLab's menu")
     plugin.add_argument("action", choices=("install", "status", "uninstall"))
     plugin.add_argument("--meshlab", type=Path, metavar="PROGRAM", help="by default, the first on PATH")
@@ -83,10 +87,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except ShapeFiltersError as error:
         message, status = str(error), 2
     except OSError as error:
-        message, status = (
-            f"{error.filename or 'A file'}: {error.strerror or error}. Finished cases are kept.",
-            2,
-        )
+        advice = " If another program has it open, close it there." * isinstance(error, PermissionError)
+        file = error.filename2 or error.filename or "A file"
+        message, status = f"{file}: {error.strerror or error}.{advice} Finished cases are kept.", 2
     except KeyboardInterrupt:
         message, status = "Stopped. The same command goes on from the finished cases.", 130
     print(f"shapefilters: {message}", file=sys.stderr)

@@ -1,6 +1,7 @@
 """The cases of a run, and how its two kinds of stage move them on. It knows no workflow."""
 
 import glob
+import hashlib
 import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,10 +13,13 @@ from typing import Any
 from shapefilters.document import Document
 from shapefilters.findings import Findings
 from shapefilters.io.meshes.label_images import parts_of
+from shapefilters.io.models import Study
 from shapefilters.layers import Layer
 from shapefilters.pipelines import store
-from shapefilters.pipelines.folder import OutputFolder, files_under
+from shapefilters.pipelines.folder import OutputFolder, path_mark
 from shapefilters.pipelines.inputs import Source
+from shapefilters.pipelines.model_shapes import write_model_shapes
+from shapefilters.pipelines.publishing import files_under
 from shapefilters.pipelines.tasks import Outcome, Scene, Task, stored_outcome
 from shapefilters.pipelines.workers import Workers
 from shapefilters.registry import Result
@@ -25,11 +29,19 @@ from shapefilters.session.steps import Step
 Progress = Callable[[str, int, int], None]  # What is being done, how much of it is, and of how much.
 
 
+def _content(path: Path) -> str:
+    """The hash of a file; or, for a segmentation in several, that of their names and hashes."""
+    if not (parts := [(part.name, store.file_hash(part)) for part in parts_of(path)]):
+        return store.file_hash(path)
+    return hashlib.sha256(repr((store.file_hash(path), parts)).encode()).hexdigest()
+
+
 @dataclass
 class Case:
     mesh_id: int  # Of its current layer, in a cohort step.
     source: Source
     hashes: list[str]  # Of its files.
+    marks: set[str]  # What tells it from other cases in a later run: its files' content, and their place.
     key: str  # Stands for everything that its layers depend on.
     findings: Findings
     scene: Scene = field(default_factory=Scene)
@@ -42,14 +54,17 @@ class Case:
 
     @classmethod
     def of(cls, mesh_id: int, source: Source) -> "Case":
-        hashes = [store.file_hash(path) for path in source.files]
+        hashes = [_content(path) for path in source.files]
         # A filter may read what lies beside a mesh under its name, as MeshLab's picked points do.
         beside = [
             p for path in source.files for p in sorted(path.parent.glob(f"{glob.escape(path.stem)}*.pp"))
         ]
-        beside += [part for path in source.files for part in parts_of(path)]
         key = store.key_from(source, hashes, [(path.name, store.file_hash(path)) for path in beside])
-        return cls(mesh_id, source, hashes, key, Findings(failure=source.problem))
+        if source.stored:
+            marks = {hashlib.sha256(store.load(path).mesh.vertices).hexdigest() for path in source.files}
+        else:
+            marks = {*hashes, *map(path_mark, source.files)} - {""}
+        return cls(mesh_id, source, hashes, marks, key, Findings(failure=source.problem))
 
     @property
     def active(self) -> bool:
@@ -117,7 +132,7 @@ class Cohort:
         case.findings.add(outcome.findings)
         case.seconds += outcome.seconds
         if not outcome.findings.failure:
-            self.folder.publish(task.files)
+            self.folder.gather(task.files)
             case.written += outcome.written
 
     def current_layer(self, case: Case) -> Layer:
@@ -146,7 +161,10 @@ class Cohort:
         self.session.objections.clear()  # The table may include a case in doubt, so `document` has decided.
         try:
             with self.folder.staging() as doc.folder:
+                known = self.side.get(Study)
                 applied = self.session.apply(step, doc)
+                if (study := self.side.get(Study)) is not known:
+                    write_model_shapes(doc, study)
         except Exception:
             for case in self.cases:  # What it found until then may be why it stopped.
                 case.findings.add(doc.findings.get(case.source.name, Findings()))
@@ -198,5 +216,5 @@ class Cohort:
             findings = self.session.findings.setdefault(layer.case, Findings())
             source, scene = Source(layer.case, (), dict(layer.metadata)), Scene().with_layer(0, layer)
             self.cases.append(
-                Case(mesh_id, source, [], store.key_from(key, layer.case), findings, scene, scene)
+                Case(mesh_id, source, [], set(), store.key_from(key, layer.case), findings, scene, scene)
             )

@@ -9,6 +9,7 @@ from shapefilters.core.errors import BadInput
 from shapefilters.parameters import suggestion
 from shapefilters.pipelines import reference, terminal
 from shapefilters.pipelines.folder import OutputFolder
+from shapefilters.pipelines.heap import keep_freed_memory
 from shapefilters.pipelines.inputs import find_inputs
 from shapefilters.pipelines.plan import built_in_pipelines, load_pipeline, mesh_roles, with_settings
 from shapefilters.pipelines.runner import run
@@ -16,10 +17,19 @@ from shapefilters.session.steps import Step, step_named
 
 
 def _run(name: str, steps: Sequence[Step], paths: Sequence[Path], options: Namespace) -> int:
+    keep_freed_memory()
     steps = with_settings(steps, options.set)
     inputs = find_inputs(paths, mesh_roles(steps), options.metadata)
     with terminal.progress_bars() as progress:
-        summary = run(steps, inputs, options.out, name=name, scheduler=options.scheduler, progress=progress)
+        summary = run(
+            steps,
+            inputs,
+            options.out,
+            name=name,
+            scheduler=options.scheduler,
+            replace=options.replace,
+            progress=progress,
+        )
     terminal.print_summary(summary, options.out)
     return summary.exit_status
 
@@ -43,6 +53,11 @@ def demo_command(options: Namespace) -> int:
     if not options.metadata and (inputs / "metadata.csv").exists():
         options.metadata = inputs / "metadata.csv"
     return _run(options.pipeline, load_pipeline(options.pipeline), paths, options)
+
+
+def clean_command(options: Namespace) -> int:
+    print(f"Removed {OutputFolder(options.out).clean() / 1e6:.1f} MB of stored work. The results stay.")
+    return 0
 
 
 def list_command(options: Namespace) -> int:

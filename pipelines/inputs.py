@@ -5,14 +5,60 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 from shapefilters.core.errors import BadInput
 from shapefilters.io.meshes import MESH_SUFFIXES, mesh_stem, mesh_suffix
-from shapefilters.io.meshes.label_images import has_aorta, masks_in
+from shapefilters.io.meshes.label_images import has_aorta, masks_in, parts_of
 from shapefilters.io.metadata import NAME_TITLES, read_metadata
-from shapefilters.io.tables import TABLE_SUFFIXES, Table, is_missing, key_of, read_table
+from shapefilters.io.tables import TABLE_SUFFIXES, Table, TableSource, is_missing, key_of, read_table
 from shapefilters.io.text import file_name_for
 
+_OTHER_SCANS = [
+    ".3ds",
+    ".3dm",
+    ".3mf",
+    ".am",
+    ".asc",
+    ".dae",
+    ".dcm",
+    ".dxf",
+    ".e57",
+    ".fbx",
+    ".gii",
+    ".glb",
+    ".gltf",
+    ".hdr",
+    ".iges",
+    ".igs",
+    ".ima",
+    ".img",
+    ".inp",
+    ".las",
+    ".mgh",
+    ".mgz",
+    ".mnc",
+    ".msh",
+    ".pcd",
+    ".pts",
+    ".ptx",
+    ".raw",
+    ".step",
+    ".stp",
+    ".surf",
+    ".tif",
+    ".tiff",
+    ".u3d",
+    ".vrml",
+    ".vti",
+    ".vtm",
+    ".vtu",
+    ".wrl",
+    ".x3d",
+    ".xyz",
+    ".zip",
+]
+_HOW_TO_READ = "Name a subfolder as an input, and save any other file as PLY, STL, NIfTI or NRRD."
 _YES = ("yes", "y", "true", "1", "1.0", "x", "include", "included")
 _NO = ("no", "n", "false", "0", "0.0", "exclude", "excluded")
 
@@ -34,6 +80,7 @@ class Inputs:
     sources: list[Source]
     tables: list[Table] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # What the user should know, such as names with no case.
+    shareable_notes: list[str] = field(default_factory=list)  # The same, for those who get the report.
 
 
 def _cases_in(folder: Path) -> list[Path]:
@@ -59,6 +106,24 @@ def _mesh_files(paths: Sequence[Path]) -> list[Path]:
         else:
             raise BadInput(f"{path}: no such file or folder.")
     return files
+
+
+def _looks_like_a_scan(path: Path) -> bool:
+    name = path.name.lower().removesuffix(".gz")
+    return bool(mesh_suffix(name) or Path(name).suffix in _OTHER_SCANS) and not name.startswith(".")
+
+
+def _passed_over(folder: Path, cases: set[Path]) -> list[Path]:
+    """The entries of a folder that are no cases and no parts of any, though they are or hold scans."""
+    used = cases | {part for case in cases for part in parts_of(case)}
+    return [
+        path
+        for path in sorted(folder.absolute().iterdir())
+        if not used & {path, folder.absolute()}
+        and not path.name.startswith(".")
+        and not (path / ".shapefilters").exists()
+        and any(map(_looks_like_a_scan, path.rglob("*") if path.is_dir() else [path]))
+    ]
 
 
 def _names(files: Sequence[Path]) -> list[str]:
@@ -88,11 +153,12 @@ def _word(row: dict[str, str], where: str) -> bool | None:
 def _with_row(source: Source, table: Table, number: int, *, without: Sequence[str] = ()) -> Source:
     row = {key: cell for key, cell in table.rows[number].items() if key not in ("name", *without)}
     metadata = source.metadata | row
-    return replace(source, metadata=metadata, include=_word(metadata, f"{table.path}, row {number}"))
+    return replace(source, metadata=metadata, include=_word(metadata, f"{table.name}, row {number}"))
 
 
-def _pairs_in(path: Path, roles: Sequence[str]) -> Inputs:
-    table = read_table(path, [NAME_TITLES, *([role] for role in roles)])
+def _pairs_in(given: TableSource, roles: Sequence[str]) -> Inputs:
+    table = read_table(given, [NAME_TITLES, *([role] for role in roles)])
+    path = table.path or Path(table.name)  # A DataFrame's files are looked for from the working folder.
     sources: dict[str, Source] = {}
     for number, row in table.rows.items():
         if not any(row[column] for column in ("name", *roles)):  # Such as the units of the other columns.
@@ -111,19 +177,29 @@ def _pairs_in(path: Path, roles: Sequence[str]) -> Inputs:
     return Inputs(list(sources.values()), [table])
 
 
-def _with_metadata(inputs: Inputs, path: Path) -> Inputs:
+def _with_metadata(inputs: Inputs, table: TableSource) -> Inputs:
     files = {source.files[0].name: source.name for source in inputs.sources}
-    found = read_metadata(path, [source.name for source in inputs.sources], files)
+    found = read_metadata(table, [source.name for source in inputs.sources], files)
     sources = [
         _with_row(source, found.table, found.rows[source.name]) if source.name in found.rows else source
         for source in inputs.sources
     ]
-    return Inputs(sources, [*inputs.tables, found.table], found.notes)
+    counts = {
+        "Rows of the table that match no case": len(found.table.rows) - len(found.rows),
+        "Cases that have no row in the table": len(sources) - len(found.rows),
+    }
+    shareable = inputs.shareable_notes + [f"{text}: {count}." for text, count in counts.items() if count]
+    return Inputs(sources, [*inputs.tables, found.table], inputs.notes + found.notes, shareable)
 
 
-def find_inputs(paths: Sequence[Path], roles: Sequence[str] = (), metadata: Path | None = None) -> Inputs:
+def find_inputs(
+    paths: Sequence[Any], roles: Sequence[str] = (), metadata: "TableSource | None" = None
+) -> Inputs:
     """A case for each mesh file or, where a case has several `roles`, for each row of one table."""
-    if roles and len(paths) == 1 and paths[0].suffix.lower() in TABLE_SUFFIXES:
+    is_frame = len(paths) == 1 and not isinstance(paths[0], Path)
+    if not paths or (is_frame and not roles):
+        raise BadInput("Give mesh files or their folder as the inputs, and a table of cases as 'metadata'.")
+    if roles and len(paths) == 1 and (is_frame or paths[0].suffix.lower() in TABLE_SUFFIXES):
         inputs = _pairs_in(paths[0], roles)
     elif roles:
         if len(paths) != len(roles) or any(path.is_dir() for path in paths):
@@ -134,5 +210,9 @@ def find_inputs(paths: Sequence[Path], roles: Sequence[str] = (), metadata: Path
         inputs = Inputs([Source(mesh_stem(paths[0]), tuple(path.absolute() for path in _mesh_files(paths)))])
     else:
         files = list(dict.fromkeys(path.absolute() for path in _mesh_files(paths)))
-        inputs = Inputs([Source(name, (path,)) for name, path in zip(_names(files), files, strict=True)])
-    return _with_metadata(inputs, metadata) if metadata else inputs
+        sources = [Source(name, (path,)) for name, path in zip(_names(files), files, strict=True)]
+        passed = [path for folder in paths if folder.is_dir() for path in _passed_over(folder, set(files))]
+        note = "These look like scans, and were not read"
+        notes = [f"{note}: {', '.join(path.name for path in passed)}. {_HOW_TO_READ}"] if passed else []
+        inputs = Inputs(sources, [], notes, [f"{note}: {len(passed)} files or folders."] if passed else [])
+    return _with_metadata(inputs, metadata) if metadata is not None else inputs

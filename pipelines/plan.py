@@ -9,7 +9,7 @@ from shapefilters.document import MeshId
 from shapefilters.parameters import suggestion
 from shapefilters.session.steps import Step, read_steps
 
-RUN_WIDE = ("method", "device", "unit", "meshformat", "subject", "time")
+RUN_WIDE = ("method", "device", "unit", "meshformat", "subject", "time", "permutations")
 
 
 def built_in_pipelines() -> dict[str, Path]:

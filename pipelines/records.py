@@ -1,21 +1,26 @@
-"""`cases.csv` and `run.json`."""
+"""`cases.csv`, and `run.json`, which people send on and so holds no absolute path."""
 
 import json
 import math
 import numbers
+import os
 import platform
-from collections.abc import Mapping, Sequence
+import re
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from shapefilters.findings import Confidential
 from shapefilters.io.tables import write_table
 from shapefilters.pipelines.cohort import Case, Cohort
 from shapefilters.pipelines.inputs import Inputs
+from shapefilters.pipelines.store import file_hash
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LIBRARIES = ("shapefilters", "numpy", "scipy", "numba", "pymeshlab", "vtk", "h5py")
 _LARGEST_ARRAY = 16  # A matrix is worth recording; a loss curve or a map is not.
 _ON_THE_TABLE = {True: "Included by the table.", False: "Excluded by the table.", None: ""}
@@ -43,9 +48,10 @@ def case_rows(cases: Sequence[Case], inputs: Inputs) -> list[dict[str, Any]]:
         verdict = {"name": case.source.name, "status": case.findings.status, "reason": reason}
         rows.append(verdict | _columns(case.findings.figures | {"included": case.included}) | verdict)
     ours = list(dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row))
+    ours.sort(key=lambda name: name == "included")  # It marks where the user's columns begin.
     return [
         {name: row.get(name) for name in ours}
-        | {f"table_{titles[k]}" if k in ours else titles[k]: cell for k, cell in case.source.metadata.items()}
+        | {"table_" * (k in ours) + titles.get(k, k): cell for k, cell in case.source.metadata.items()}
         for case, row in zip(cases, rows, strict=True)
     ]
 
@@ -58,9 +64,28 @@ def _plain(value: Any) -> Any:
         return {str(key): plain for key, item in value.items() if (plain := _plain(item)) is not None}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
+    if isinstance(value, Confidential) or (isinstance(value, float) and not math.isfinite(value)):
         return None
     return value if isinstance(value, str | int | float) else str(value) if isinstance(value, Path) else None
+
+
+class Shortener:
+    """Leaves the folders out of the paths in a text, or in all texts of a record."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        forms = [form for path in paths for form in (path.absolute(), path.resolve())]
+        forms += [Path.home() / "_", Path.cwd() / "_", Path(tempfile.gettempdir(), "_")]
+        folders = {f"{folder}{os.sep}" for form in forms for folder in form.parents[:-1]}
+        # The longest first. An error's text may have doubled the backslashes.
+        known = [re.escape(f).replace(r"\\", r"\\+") for f in sorted(folders, key=len, reverse=True)]
+        self._folders = re.compile(rf"""(?<=File ")[^"\n]*[\\/]|(?<![\w.])(?:{"|".join(known)})""")
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self(item) for item in value]
+        return self._folders.sub("", value) if isinstance(value, str) else value
 
 
 def run_record(cohort: Cohort, inputs: Inputs, **facts: Any) -> dict[str, Any]:
@@ -81,7 +106,8 @@ def run_record(cohort: Cohort, inputs: Inputs, **facts: Any) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "versions": versions,
         **facts,
-        "notes": inputs.notes + cohort.notes,
+        "tables": [{"path": t.path, "sha256": file_hash(t.path)} for t in inputs.tables if t.path],
+        "notes": inputs.shareable_notes + cohort.notes,
     }
     return _plain(record | {"traceback": cohort.trace or None, "stages": cohort.stages, "cases": cases})
 

@@ -16,12 +16,10 @@ from shapefilters.core.errors import ShapeFiltersError
 from shapefilters.document import Document
 from shapefilters.io.scripts import write_script
 from shapefilters.parameters import OutputFile
-from shapefilters.pipelines import store
 from shapefilters.pipelines.cohort import Case, Cohort, Progress
 from shapefilters.pipelines.folder import OutputFolder
-from shapefilters.pipelines.heap import keep_freed_memory
 from shapefilters.pipelines.inputs import Inputs
-from shapefilters.pipelines.records import case_rows, run_record, write_records
+from shapefilters.pipelines.records import Shortener, case_rows, run_record, write_records
 from shapefilters.pipelines.report import write_report
 from shapefilters.pipelines.workers import ClusterWorkers, LocalWorkers, Workers
 from shapefilters.session.steps import Step
@@ -33,6 +31,8 @@ class Summary:
     notes: list[str]
     error: str  # Why the run stopped before its last step, if it did.
     cohort: Cohort  # With the layers as the last step left them.
+    folder: Path  # Where the results are.
+    finished: bool  # Whether any case went through all steps.
 
     @property
     def exit_status(self) -> int:
@@ -83,6 +83,33 @@ def _advance(cohort: Cohort, steps: Sequence[Step]) -> str:
     return ""
 
 
+def _precheck(steps: Sequence[Step], inputs: Inputs) -> None:
+    """Refuse at once what a late step would."""
+    for step in steps:
+        if step.spec:
+            checked_device(step.values.get("device", "auto"))
+        if step.spec and step.spec.precheck:
+            step.spec.precheck(step.complete_values, {s.name: s.metadata for s in inputs.sources})
+
+
+def _write_summaries(
+    cohort: Cohort,
+    steps: Sequence[Step],
+    rows: list[dict[str, Any]],
+    record: dict[str, Any],
+    short: Shortener,
+) -> None:
+    """The cohort's own layers, the script, the records and the report."""
+    doc, record = Document({}), short(record)
+    with cohort.folder.staging() as doc.folder:
+        for layer in cohort.shared.values():
+            save_layer(doc, layer, layer.name, folder="shapes")
+        write_script(doc.folder / "pipeline.mlx", [step.entry() for step in steps])
+        write_records(doc.folder, rows, record)
+    with cohort.folder.staging() as made:
+        write_report(made, cohort, [row | {"reason": short(row["reason"])} for row in rows], record)
+
+
 def run(
     steps: Sequence[Step],
     inputs: Inputs,
@@ -90,36 +117,32 @@ def run(
     *,
     name: str = "",
     scheduler: str = "",
+    replace: bool = False,
     progress: Progress = lambda task, done, total: None,
 ) -> Summary:
-    """Run steps on cases. Finished tasks of an earlier run into the same folder are not made again."""
+    """Run steps on cases. Finished tasks of an earlier run into the same folder are not made again.
+
+    Without `replace`, a folder that holds the results of wholly other cases is refused.
+    """
     start, folder = time.perf_counter(), OutputFolder(out)
-    keep_freed_memory()
-    for step in steps:
-        checked_device(step.values.get("device", "auto") if step.spec else "auto")
-        if step.spec and step.spec.precheck:
-            step.spec.precheck(step.complete_values, {s.name: s.metadata for s in inputs.sources})
-    read = [path for source in inputs.sources for path in source.files] + [t.path for t in inputs.tables]
+    _precheck(steps, inputs)
+    tables = [table.path for table in inputs.tables if table.path]
+    read = [path for source in inputs.sources for path in source.files] + tables
     read += [path for step in steps for path in step.input_files]
     read += [Path(name)] if Path(name).is_file() else []
     workers: Workers = ClusterWorkers(scheduler) if scheduler else LocalWorkers(len(inputs.sources))
-    with closing(workers), folder.claimed(read):
-        cohort = Cohort(
-            thread_map(lambda pair: Case.of(*pair), enumerate(inputs.sources)), folder, workers, progress
-        )
-        error = _advance(cohort, steps)
-        rows = case_rows(cohort.cases, inputs)
-        doc = Document({})
-        with folder.staging() as doc.folder:
-            for layer in cohort.shared.values():
-                save_layer(doc, layer, layer.name, folder="shapes")
-            write_script(doc.folder / "pipeline.mlx", [step.entry() for step in steps])
-            tables = [{"path": t.path, "sha256": store.file_hash(t.path)} for t in inputs.tables]
-            facts = {"pipeline": name, "error": error, "tables": tables, "scheduler": scheduler}
+    with closing(workers):
+        cases = thread_map(lambda pair: Case.of(*pair), enumerate(inputs.sources))
+        with folder.claimed(read, set().union(*(case.marks for case in cases)), replace=replace):
+            cohort = Cohort(cases, folder, workers, progress)
+            error = _advance(cohort, steps)
+            rows = case_rows(cohort.cases, inputs)
+            facts = {"pipeline": Path(name).name, "error": error, "cluster": bool(scheduler)}
             record = run_record(cohort, inputs, **facts, seconds=time.perf_counter() - start)
-            write_records(doc.folder, rows, record)
-        with folder.staging() as made:
-            write_report(made, cohort, rows, record)
-        if not error and any(case.active for case in cohort.cases):
-            folder.finish(keep=cohort.keys)
-    return Summary(rows, record["notes"], error, cohort)
+            _write_summaries(cohort, steps, rows, record, Shortener([*read, out, folder.made]))
+            finished = not error and any(case.active for case in cohort.cases)
+            where, copies = folder.publish(finished=finished)
+            if finished:
+                folder.prune(keep=cohort.keys)
+    notes = [f"You had edited a result, which is kept as {copy}." for copy in copies]
+    return Summary(rows, inputs.notes + cohort.notes + notes, error, cohort, where, finished)

@@ -15,11 +15,11 @@ from shapefilters.document import Document
 from shapefilters.findings import Findings
 from shapefilters.io.meshes import mesh_stem
 from shapefilters.io.meshes.label_images import is_segmentation
-from shapefilters.io.models import read_model
+from shapefilters.io.models import Study, read_model
 from shapefilters.layers import Layer, LazyLayers
 from shapefilters.pipelines import store
-from shapefilters.pipelines.folder import files_under
 from shapefilters.pipelines.inputs import Source
+from shapefilters.pipelines.publishing import files_under
 from shapefilters.session.applying import apply_to_case
 from shapefilters.session.steps import Step
 
@@ -95,6 +95,9 @@ def _read(source: Source, path: Path, steps: Sequence[Step]) -> Layer:
 
 
 def _export(doc: Document, case: str, touched: frozenset[int]) -> None:
+    """Write the layers that steps changed or added, and the case itself even if none did."""
+    if not any(doc[mesh_id].case for mesh_id in touched):
+        touched |= {i for i in doc.ids[:1] if doc[i].case and not doc[i].find(Study)}
     own = doc.current_id if doc.current_id in touched and doc.current.case else min(touched, default=0)
     for mesh_id in sorted(touched):
         plain = mesh_id == own and doc[mesh_id].case

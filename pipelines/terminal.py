@@ -11,7 +11,6 @@ from rich.console import Console
 
 from shapefilters.core.compute import on_first_compilation
 from shapefilters.pipelines.cohort import Progress
-from shapefilters.pipelines.folder import files_under
 from shapefilters.pipelines.runner import Summary
 
 
@@ -53,9 +52,11 @@ def print_summary(summary: Summary, out: Path) -> None:
     tally = ", ".join(f"{counts[status]} {status}" for status in ("ok", "review", "failed") if counts[status])
     for line in filter(None, [*lines, *summary.notes, summary.error]):
         print(line, file=sys.stderr)
+    kept = summary.folder != out.resolve()
+    where = summary.folder if kept else out
     if not summary.error:
-        print(f"{tally}. The results are in {out}.")
+        print(f"{tally}. The results are in {where}.")
     else:
-        print(f"The run did not finish. Until then: {tally}. What it made is in {out}.")
-    if files_under(earlier := summary.cohort.folder.earlier):
-        print(f"The results that were there before are kept in {earlier}.")
+        print(f"The run did not finish. Until then: {tally}. What it made is in {where}.")
+    if kept:
+        print(f"The results of the last run that finished are still in {out}.")

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -110,7 +111,12 @@ class LocalWorkers:
         ours, theirs = context.Pipe()
         self._processes[ours] = context.Process(target=_serve, args=(theirs,), daemon=True)
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Of BLAS's idle threads.
-            self._processes[ours].start()
+            # A spawned process would run the user's script again, which has no part in a task.
+            script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+            try:
+                self._processes[ours].start()
+            finally:
+                sys.modules["__main__"] = script
         theirs.close()
         return ours
 

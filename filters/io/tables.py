@@ -254,6 +254,23 @@ def _cell(value: Any) -> str:
     return f"'{text}" if text.startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(text) else text
 
 
+def read_written_table(path: Path, *, text: Sequence[str] | None) -> "DataFrame":
+    """A table of `write_table`. The columns named in `text` stay text, and all do if that is None."""
+    import pandas as pd
+
+    def plain(cell: Any) -> Any:
+        guarded = isinstance(cell, str) and cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS)
+        return cell[1:] if guarded else cell
+
+    kinds = str if text is None else dict.fromkeys(text, str)
+    try:
+        frame = pd.read_csv(io.StringIO(read_text(path)), dtype=kinds, keep_default_na=False, na_values=[""])
+    except ValueError as error:
+        raise BadInput(f"{path}: this is not the table that a run wrote ({error}).") from None
+    words = frame.select_dtypes(exclude=["number", "bool"])
+    return frame.assign(**{title: words[title].map(plain) for title in words}).rename(columns=plain)
+
+
 def write_table(path: str | Path, rows: Iterable[Mapping[str, Any]]) -> None:
     """Write rows as CSV, with a column for each key that any row has.
 

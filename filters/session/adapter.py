@@ -72,7 +72,8 @@ def _read(ms: Any, mesh_id: int) -> Layer:
     )
 
 
-def _meet(ms: Any) -> Session:
+def meet(ms: Any) -> Session:
+    """The MeshSet's session, once it has seen the layers as they are now."""
     session = session_of(ms)
     session.meet({mesh_id: ms.mesh(mesh_id).label() for mesh_id in mesh_ids(ms)})
     return session
@@ -80,12 +81,12 @@ def _meet(ms: Any) -> Session:
 
 def case_in(ms: Any, mesh_id: int) -> str:
     """The case that a layer stands for, found without reading its geometry."""
-    return _meet(ms).memory.identity(mesh_id, is_polyline=_is_polyline(ms.mesh(mesh_id)))[1]
+    return meet(ms).memory.identity(mesh_id, is_polyline=_is_polyline(ms.mesh(mesh_id)))[1]
 
 
 def lend(ms: Any) -> Document:
     """A Document of a MeshSet's layers, with the side data that still fits them."""
-    layers = LazyLayers(_meet(ms).memory.labels, lambda mesh_id: _read(ms, mesh_id))
+    layers = LazyLayers(meet(ms).memory.labels, lambda mesh_id: _read(ms, mesh_id))
     return Document(layers, ms.current_mesh_id() if layers else None)
 
 
@@ -172,9 +173,11 @@ def _update(ms: Any, old: Layer, new: Layer) -> None:
     ms.set_current_mesh_visibility(new.visible)
 
 
-def write_layer(ms: Any, new: Layer, mesh_id: int | None = None, old: Layer | None = None) -> int:
+def write_layer(
+    ms: Any, new: Layer, mesh_id: int | None = None, old: Layer | None = None, *, label: str = ""
+) -> int:
     """Add a layer, or change the one that holds `old`. Returns its id, which is new if its faces are."""
-    label = new.name if old is None else ms.mesh(mesh_id).label()
+    label = (label or new.name) if old is None else ms.mesh(mesh_id).label()
     if old is not None:
         ms.set_current_mesh(mesh_id)
         if not same_faces(old, new):  # PyMeshLab cannot replace faces in place.

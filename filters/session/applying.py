@@ -35,27 +35,38 @@ def apply_stock(ms: Any, step: Step) -> Result:
         raise BadInput(f"MeshLab's filter {step.name} failed: {' '.join(str(error).split())}") from None
 
 
-def _add_as_loaded(ms: Any, layer: Layer) -> bool:
-    """Add a layer as MeshLab reads its file, with the colours, normals and texture that we do not read.
+def _as_meshlab_reads(layer: Layer) -> Any:
+    """A MeshSet of the layer's file, with the colours, normals and texture that we do not read.
 
-    Returns False if the layer is no longer what the file holds.
+    None if the layer is not what MeshLab makes of that file.
     """
     if layer.path is None or layer.path.suffix.lower() not in _RICH_FORMATS or layer.edges is not None:
-        return False
+        return None
     loaded = stock.load_pymeshlab().MeshSet()
     try:
         with chdir(Path()):  # A load that fails leaves the process in the file's folder.
             loaded.load_new_mesh(str(layer.path))
     except stock.load_pymeshlab().PyMeshLabException:
-        return False
+        return None
     native, mesh = loaded.current_mesh(), layer.mesh
     if native.vertex_number() != len(mesh.vertices) or not np.array_equal(native.face_matrix(), mesh.faces):
-        return False
-    if (native.vertex_matrix().astype(np.float32) != mesh.vertices.astype(np.float32)).any():
-        return False
-    ms.add_mesh(native, layer.name)
-    write_layer(ms, layer, ms.current_mesh_id(), Layer(layer.name, mesh))
-    return True
+        return None
+    return None if (np.float32(native.vertex_matrix()) != np.float32(mesh.vertices)).any() else loaded
+
+
+def add_as_loaded(ms: Any, layer: Layer, label: str) -> None:
+    """Add a layer, with all that MeshLab reads of its file."""
+    if (loaded := _as_meshlab_reads(layer)) is None:
+        write_layer(ms, layer, label=label)
+        return
+    if loaded.current_mesh().texture_number():  # A copy would lose the images.
+        stock.load_pymeshlab().MeshSet.load_new_mesh(ms, str(layer.path))
+    else:
+        ms.add_mesh(loaded.current_mesh(), label)
+    # MeshLab may have read the numbers in less precision.
+    exact = np.array_equal(ms.current_mesh().vertex_matrix(), layer.mesh.vertices)
+    held = layer.mesh if exact else Mesh(layer.mesh.vertices, layer.mesh.faces)
+    write_layer(ms, layer, ms.current_mesh_id(), Layer(layer.name, held))
 
 
 def _after_stock(doc: Document, steps: Sequence[Step]) -> tuple[Document, Result]:
@@ -65,8 +76,8 @@ def _after_stock(doc: Document, steps: Sequence[Step]) -> tuple[Document, Result
         if mesh_id not in doc.layers:  # The ids must stay as they are.
             write_layer(ms, Layer("", Mesh(np.zeros((1, 3)))))
             ms.delete_current_mesh()
-        elif not _add_as_loaded(ms, doc[mesh_id]):
-            write_layer(ms, doc[mesh_id])
+        else:
+            add_as_loaded(ms, doc[mesh_id], doc[mesh_id].name)
     ms.set_current_mesh(doc.current_id)
     result = {key: value for step in steps for key, value in apply_stock(ms, step).items()}
     if not ms.mesh_number():

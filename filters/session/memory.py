@@ -77,11 +77,14 @@ class Memory:
         """A layer's name and case."""
         if kept := self._kept(mesh_id):
             return kept.layer.name, kept.layer.case
-        name = mesh_stem(self.labels[mesh_id]) or f"mesh_{mesh_id}"
-        alike = (label for other, label in self.labels.items() if name in label and other < mesh_id)
-        if name in map(mesh_stem, alike):
-            name = f"{name}_{mesh_id}"
+        name = self.name_for(mesh_id, self.labels[mesh_id])
         return name, "" if is_polyline else name
+
+    def name_for(self, mesh_id: int, label: str) -> str:
+        """A new layer's name: its label's stem, and its id too if an earlier layer has that stem."""
+        name = mesh_stem(label) or f"mesh_{mesh_id}"
+        alike = (text for other, text in self.labels.items() if name in text and other < mesh_id)
+        return f"{name}_{mesh_id}" if name in map(mesh_stem, alike) else name
 
     def recall(self, mesh_id: int, mesh: Mesh, matrix: Matrix, *, is_polyline: bool) -> Layer:
         """The layer that a host holds as this mesh, with what still fits it of all that was known."""

@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from shapefilters.catalog.mesh.reading import read_layer
+from shapefilters.catalog.mesh.segmentation_filters import segmented, unread
 from shapefilters.document import MeshId
+from shapefilters.io.meshes import mesh_suffix
+from shapefilters.io.meshes.label_images import is_segmentation
 from shapefilters.io.scripts import read_script, write_script
 from shapefilters.parameters import InputFile
 from shapefilters.registry import Result, filters
-from shapefilters.session.adapter import as_function, case_in, mesh_ids, run_filter, session_of
-from shapefilters.session.applying import apply_stock
+from shapefilters.session.adapter import as_function, case_in, meet, mesh_ids, run_filter, session_of
+from shapefilters.session.applying import add_as_loaded, apply_stock
 from shapefilters.session.steps import Step, read_steps
 from shapefilters.session.stock import load_pymeshlab, python_key, recorded
 
@@ -75,6 +79,21 @@ class MeshSet(_StockMeshSet):
             entry = read_script(f"{folder}/step.mlx")[-1]
         saved = {python_key(param.attributes["name"]): param.attributes for param in entry.params}
         return Step(name, {key: recorded(attributes, passed.get(key)) for key, attributes in saved.items()})
+
+    def load_new_mesh(self, file_name: str | Path, *, label: str = "", **options: Any) -> None:
+        """Add a file as a run reads it: whole, with its values per vertex, or not at all.
+
+        `label` chooses the structures of a segmentation. MeshLab reads the formats that a run does not, and
+        any file for which it is given options.
+        """
+        path, memory = Path(file_name).absolute(), meet(self).memory
+        if options or not (mesh_suffix(path) or path.is_dir()):
+            super().load_new_mesh(str(file_name), **options)
+            return
+        layer = segmented(unread(path), label)[0] if is_segmentation(path) else read_layer(path)
+        add_as_loaded(self, layer, path.name)
+        name = memory.name_for(mesh_id := self.current_mesh_id(), path.name)
+        memory.remember(mesh_id, self.current_mesh().label(), replace(layer, name=name, case=name))
 
     def _current_case(self) -> str:
         return case_in(self, self.current_mesh_id()) if self.mesh_number() else ""

@@ -51,7 +51,7 @@ def under_way(arguments, out):
     process = subprocess.Popen(
         [*COMMAND, *map(str, arguments)], stderr=subprocess.PIPE, text=True, start_new_session=True
     )
-    while not list(out.glob("*.ply")):
+    while not list(out.glob(".shapefilters/made/*.ply")):
         assert process.poll() is None, process.stderr.read()
         time.sleep(0.005)
     return process
@@ -64,8 +64,10 @@ def test_a_stopped_run_goes_on_from_its_finished_cases(scans, plain, tmp_path, h
     assert (
         "Traceback" not in process.communicate(timeout=60)[1]
     )  # Returns only when the workers are gone too.
-    finished = meshes(tmp_path)
-    assert not (tmp_path / "cases.csv").exists() and finished.items() <= plain.items()
+    finished = meshes(tmp_path / ".shapefilters/made")
+    assert [path.name for path in tmp_path.iterdir()] == [
+        ".shapefilters"
+    ] and finished.items() <= plain.items()
     assert command(*remesh(scans, tmp_path)).returncode == 0
     assert meshes(tmp_path) == plain and reused(tmp_path) >= {Path(name).stem for name in finished}
 
@@ -97,6 +99,7 @@ def test_a_changed_input_value_or_result_is_made_again(tmp_path):
     (out / "b.ply").write_text("edited in place")
     command(*remesh(scans, out, 100))
     assert "c" in reused(out) and "a" not in reused(out) and meshes(out)["b.ply"] == meshes(out)["c.ply"]
+    assert (out / "b (edited).ply").read_text() == "edited in place"
     command(*remesh(scans, out, 120))
     assert not reused(out) and len(read_mesh(out / "c.ply").vertices) == 120
 

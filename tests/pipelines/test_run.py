@@ -147,12 +147,50 @@ def test_a_run_keeps_every_file_that_is_not_its_own(tmp_path, scans):
 def test_runs_that_stop_keep_the_results_of_the_last_that_finished(tmp_path, scans):
     out, steps = tmp_path / "out", script(tmp_path / "p.mlx", *MODEL_STEPS)
     command("run", steps, scans, "-o", out)
-    model, earlier = (out / "model.h5").read_bytes(), out / ".shapefilters/earlier"
+    model, unfinished = (out / "model.h5").read_bytes(), out / ".shapefilters/unfinished"
     for _ in range(2):
         done = command("run", steps, scans / "s0.ply", "-o", out)
-        assert "did not finish" in done.stdout and str(earlier) in done.stdout
-        assert (earlier / "model.h5").read_bytes() == model and not (out / "model.h5").exists()
-    assert "earlier" not in command("run", steps, scans, "-o", out).stdout and not earlier.exists()
+        assert "did not finish" in done.stdout and str(unfinished) in done.stdout
+        assert (out / "model.h5").read_bytes() == model and len(cases(out)) == 6
+        assert list(cases(unfinished)) == ["s0"]
+    assert "unfinished" not in command("run", steps, scans, "-o", out).stdout and not unfinished.exists()
+
+
+def test_other_cases_replace_a_run_only_when_asked(tmp_path, scans):
+    out, repair = tmp_path / "out", ["apply", "meshing_repair_surface"]
+    command(*repair, scans / "s0.ply", "-o", out)
+    other = (scans / "s1.ply").rename(tmp_path / "s0.ply")  # Another patient, under the same name.
+    first, refused = (out / "s0.ply").read_bytes(), command(*repair, other, "-o", out)
+    assert refused.returncode == 2 and "--replace" in refused.stderr
+    assert (out / "s0.ply").read_bytes() == first
+    assert command(*repair, other, "-o", out, "--replace").returncode == 0
+    assert (out / "s0.ply").read_bytes() != first
+
+    assert command("clean", out).returncode == 0
+    assert [path.name for path in (out / ".shapefilters").rglob("*") if path.stat().st_size] == [
+        "results.json"
+    ]
+    assert command(*repair, other, "-o", out).returncode == 0
+
+
+def test_apply_writes_unchanged_cases_and_names_the_scans_that_it_cannot_read(tmp_path, scans):
+    (scans / "s6.fbx").write_text("a mesh of another kind")
+    write_mesh(scans / "more" / "s7.ply", blob(1))
+    done = command("apply", "compute_coord_by_staircase_smoothing", scans, "-o", tmp_path / "out")
+    assert {row["smoothed"] for row in cases(tmp_path / "out").values()} == {"no"}
+    assert len(list((tmp_path / "out").glob("*.ply"))) == 6 and "not read: more, s6.fbx" in done.stderr
+
+
+def test_what_is_sent_on_has_no_path_stranger_or_unused_column(tmp_path, scans):
+    (scans / "cut.ply").write_bytes((scans / "s0.ply").read_bytes()[:-50])
+    rows = [f"s{i},{'ab'[i % 2]},Street{i}" for i in range(6)]
+    (table := tmp_path / "t.csv").write_text("\n".join(["name,group,address", *rows, "Stranger,a,Street"]))
+    steps = script(tmp_path / "p.mlx", ("set_case_metadata", {"table": table}), *MODEL_STEPS)
+    done = command("run", steps, scans, "-o", tmp_path / "out", "--metadata", table, "--set", "groups=group")
+    assert "Stranger" in done.stderr and "cut.ply" in (tmp_path / "out/report.html").read_text("utf-8")
+    for name in ("report.html", "run.json", "model.h5"):
+        content = (tmp_path / "out" / name).read_bytes()
+        assert not [word for word in (tmp_path.name, "Stranger", "Street") if word.encode() in content], name
 
 
 def test_names_outside_ascii_work_in_the_c_locale(tmp_path):

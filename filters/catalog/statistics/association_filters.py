@@ -12,6 +12,7 @@ from shapefilters.catalog.statistics.responses import Responses
 from shapefilters.catalog.statistics.variables import Variable, grouping
 from shapefilters.core.errors import BadInput
 from shapefilters.document import Document
+from shapefilters.findings import Confidential
 from shapefilters.io.metadata import read_metadata
 from shapefilters.io.tables import key_of, write_table
 from shapefilters.parameters import InputFile, OutputFile, Range, Seed
@@ -38,7 +39,7 @@ def set_case_metadata(doc: Document, *, table: InputFile = InputFile("")) -> Res
         if layer.case in found.rows:
             row = found.table.rows[found.rows[layer.case]]
             doc[mesh_id] = replace(layer, metadata={key: cell for key, cell in row.items() if key != "name"})
-    return {"unmatched": " ".join(found.notes)}
+    return {"unmatched": Confidential(" ".join(found.notes))}
 
 
 def _check_names(values: Mapping[str, Any], table: Mapping[str, Mapping[str, str]]) -> None:
