@@ -33,6 +33,7 @@ def _add_run_options(parser: argparse.ArgumentParser, *, inputs: bool = True) ->
         "--metadata", type=Path, metavar="TABLE", help="CSV or xlsx, with a row for each case"
     )
     parser.add_argument("--scheduler", default="", metavar="ADDRESS", help="run the cases on a Dask cluster")
+    parser.add_argument("--timelimit", type=float, metavar="MINUTES", help="for one case; by default 60")
     parser.add_argument("--replace", action="store_true", help="discard the results of other cases in OUT")
 
 
@@ -88,8 +89,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message, status = str(error), 2
     except OSError as error:
         advice = " If another program has it open, close it there." * isinstance(error, PermissionError)
-        file = error.filename2 or error.filename or "A file"
-        message, status = f"{file}: {error.strerror or error}.{advice} Finished cases are kept.", 2
+        file = error.filename2 or error.filename
+        message, status = (
+            f"{f'{file}: ' if file else ''}{error.strerror or error}.{advice} Finished cases are kept.",
+            2,
+        )
     except KeyboardInterrupt:
         message, status = "Stopped. The same command goes on from the finished cases.", 130
     print(f"shapefilters: {message}", file=sys.stderr)

@@ -15,7 +15,9 @@ from shapefilters.findings import Findings
 from shapefilters.io.meshes.label_images import parts_of
 from shapefilters.io.models import Study
 from shapefilters.layers import Layer
+from shapefilters.parameters import InputFile
 from shapefilters.pipelines import store
+from shapefilters.pipelines.attachments import attached
 from shapefilters.pipelines.folder import OutputFolder, path_mark
 from shapefilters.pipelines.inputs import Source
 from shapefilters.pipelines.model_shapes import write_model_shapes
@@ -27,6 +29,12 @@ from shapefilters.session.session import Session
 from shapefilters.session.steps import Step
 
 Progress = Callable[[str, int, int], None]  # What is being done, how much of it is, and of how much.
+
+
+def _beside(path: Path) -> list[Path]:
+    """What a filter may read beside a file: MeshLab's picked points, or the scores of a model's cases."""
+    pattern = "scores.csv" if path.suffix.lower() == ".h5" else f"{glob.escape(path.stem)}*.pp"
+    return sorted(path.parent.glob(pattern))
 
 
 def _content(path: Path) -> str:
@@ -55,11 +63,9 @@ class Case:
     @classmethod
     def of(cls, mesh_id: int, source: Source) -> "Case":
         hashes = [_content(path) for path in source.files]
-        # A filter may read what lies beside a mesh under its name, as MeshLab's picked points do.
-        beside = [
-            p for path in source.files for p in sorted(path.parent.glob(f"{glob.escape(path.stem)}*.pp"))
-        ]
-        key = store.key_from(source, hashes, [(path.name, store.file_hash(path)) for path in beside])
+        beside = [file for path in source.files for file in _beside(path)]
+        names = source.name, [path.name for path in source.files], source.problem
+        key = store.key_from(names, hashes, [(path.name, store.file_hash(path)) for path in beside])
         if source.stored:
             marks = {hashlib.sha256(store.load(path).mesh.vertices).hexdigest() for path in source.files}
         else:
@@ -79,8 +85,12 @@ class Case:
 
 def _with_file_hashes(steps: Sequence[Step]) -> list[Any]:
     named = [path for step in steps for path in step.input_files]
+    named += [part for path in named for part in _beside(path)]
     files = [file for path in named for file in ([path / n for n in files_under(path)] or [path])]
-    return [*steps, *map(store.file_hash, files)]
+    placeless = [
+        {k: bool(v) if isinstance(v, InputFile) else v for k, v in step.values.items()} for step in steps
+    ]
+    return [[step.name for step in steps], placeless, [(file.name, store.file_hash(file)) for file in files]]
 
 
 class Cohort:
@@ -127,7 +137,11 @@ class Cohort:
         self._log(steps, start)
 
     def _take(self, case: Case, task: Task, outcome: Outcome) -> None:
-        case.key, case.scene, case.trace = task.key, outcome.scene, outcome.trace
+        case.key, case.scene, case.trace = (
+            store.key_from(task.key, outcome.cells),
+            outcome.scene,
+            outcome.trace,
+        )
         case.first = case.first if case.first.layers else outcome.scene
         case.findings.add(outcome.findings)
         case.seconds += outcome.seconds
@@ -136,7 +150,9 @@ class Cohort:
             case.written += outcome.written
 
     def current_layer(self, case: Case) -> Layer:
-        return case.scene.layer(case.scene.current, self.folder.work)
+        return attached(
+            case.scene.layer(case.scene.current, self.folder.work), case.source, case.source.metadata
+        )
 
     def document(self) -> Document:
         """Each active case's current layer, under its place in the run, and then the shared layers."""
@@ -155,7 +171,7 @@ class Cohort:
         start, doc, spec = time.perf_counter(), self.document(), step.declaration
         doc.on_progress = lambda task, done, total: self.progress(task or spec.title, done, total)
         recipe = _with_file_hashes([*self.session.history.steps_of(), self.session.resolved(step)])
-        key = store.key_from([(case.key, case.included) for case in self.cases], recipe)
+        key = store.key_from([(case.key, case.included, case.source.metadata) for case in self.cases], recipe)
         doc.portable_map = partial(self._stored_map, key, itertools.count())
         self.progress(spec.title, 0, 1)
         self.session.objections.clear()  # The table may include a case in doubt, so `document` has decided.

@@ -13,10 +13,13 @@ from shapefilters.pipelines.heap import keep_freed_memory
 from shapefilters.pipelines.inputs import find_inputs
 from shapefilters.pipelines.plan import built_in_pipelines, load_pipeline, mesh_roles, with_settings
 from shapefilters.pipelines.runner import run
+from shapefilters.pipelines.workers import TIME_LIMIT
 from shapefilters.session.steps import Step, step_named
 
 
 def _run(name: str, steps: Sequence[Step], paths: Sequence[Path], options: Namespace) -> int:
+    if options.timelimit is not None and not options.timelimit > 0:
+        raise BadInput("--timelimit must be a number of minutes above 0.")
     keep_freed_memory()
     steps = with_settings(steps, options.set)
     inputs = find_inputs(paths, mesh_roles(steps), options.metadata)
@@ -28,6 +31,7 @@ def _run(name: str, steps: Sequence[Step], paths: Sequence[Path], options: Names
             name=name,
             scheduler=options.scheduler,
             replace=options.replace,
+            minutes=options.timelimit or TIME_LIMIT,
             progress=progress,
         )
     terminal.print_summary(summary, options.out)

@@ -132,8 +132,10 @@ def _names(files: Sequence[Path]) -> list[str]:
         (mesh_stem(path), path.name, f"{path.parent.name}_{mesh_stem(path)}", f"{mesh_stem(path)}_{number}")
         for number, path in enumerate(files, 1)
     ]
-    uses = Counter(key for names in forms for key in {key_of(name) for name in names})
-    return [next((name for name in names if uses[key_of(name)] == 1), names[-1]) for names in forms]
+    uses = Counter(key for names in forms for key in {key_of(file_name_for(name)) for name in names})
+    return [
+        next((name for name in names if uses[key_of(file_name_for(name))] == 1), names[-1]) for names in forms
+    ]
 
 
 def _word(row: dict[str, str], where: str) -> bool | None:

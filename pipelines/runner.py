@@ -16,12 +16,14 @@ from shapefilters.core.errors import ShapeFiltersError
 from shapefilters.document import Document
 from shapefilters.io.scripts import write_script
 from shapefilters.parameters import OutputFile
+from shapefilters.pipelines.cluster import ClusterWorkers
 from shapefilters.pipelines.cohort import Case, Cohort, Progress
 from shapefilters.pipelines.folder import OutputFolder
 from shapefilters.pipelines.inputs import Inputs
+from shapefilters.pipelines.project import write_project
 from shapefilters.pipelines.records import Shortener, case_rows, run_record, write_records
 from shapefilters.pipelines.report import write_report
-from shapefilters.pipelines.workers import ClusterWorkers, LocalWorkers, Workers
+from shapefilters.pipelines.workers import TIME_LIMIT, LocalWorkers, Workers
 from shapefilters.session.steps import Step
 
 
@@ -106,6 +108,7 @@ def _write_summaries(
             save_layer(doc, layer, layer.name, folder="shapes")
         write_script(doc.folder / "pipeline.mlx", [step.entry() for step in steps])
         write_records(doc.folder, rows, record)
+        write_project(doc.folder, cohort)
     with cohort.folder.staging() as made:
         write_report(made, cohort, [row | {"reason": short(row["reason"])} for row in rows], record)
 
@@ -118,11 +121,13 @@ def run(
     name: str = "",
     scheduler: str = "",
     replace: bool = False,
+    minutes: float = TIME_LIMIT,
     progress: Progress = lambda task, done, total: None,
 ) -> Summary:
     """Run steps on cases. Finished tasks of an earlier run into the same folder are not made again.
 
-    Without `replace`, a folder that holds the results of wholly other cases is refused.
+    Without `replace`, a folder that holds the results of wholly other cases is refused. On this machine, a
+    case fails if one stage of it takes longer than `minutes`.
     """
     start, folder = time.perf_counter(), OutputFolder(out)
     _precheck(steps, inputs)
@@ -130,7 +135,9 @@ def run(
     read = [path for source in inputs.sources for path in source.files] + tables
     read += [path for step in steps for path in step.input_files]
     read += [Path(name)] if Path(name).is_file() else []
-    workers: Workers = ClusterWorkers(scheduler) if scheduler else LocalWorkers(len(inputs.sources))
+    workers: Workers = (
+        ClusterWorkers(scheduler, progress) if scheduler else LocalWorkers(len(inputs.sources), minutes)
+    )
     with closing(workers):
         cases = thread_map(lambda pair: Case.of(*pair), enumerate(inputs.sources))
         with folder.claimed(read, set().union(*(case.marks for case in cases)), replace=replace):

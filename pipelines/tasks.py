@@ -18,6 +18,7 @@ from shapefilters.io.meshes.label_images import is_segmentation
 from shapefilters.io.models import Study, read_model
 from shapefilters.layers import Layer, LazyLayers
 from shapefilters.pipelines import store
+from shapefilters.pipelines.attachments import WatchedRow, attached, detached, reads_the_same
 from shapefilters.pipelines.inputs import Source
 from shapefilters.pipelines.publishing import files_under
 from shapefilters.session.applying import apply_to_case
@@ -62,6 +63,7 @@ class Outcome:
     findings: Findings
     seconds: float = 0.0
     written: Mapping[Path, tuple[int, int]] = field(default_factory=dict)  # Each file's size and time.
+    cells: Mapping[str, str | None] = field(default_factory=dict)  # What its steps read of the table.
     trace: str = ""  # Of an error that we did not foresee.
 
 
@@ -77,31 +79,33 @@ def stored_outcome(task: Task) -> Outcome | None:
     except Exception:
         return None
     whole = all(path.is_file() for path in layers) and outcome.written == _stamps(task.files)
-    return outcome if whole and not outcome.findings.failure else None
+    current = reads_the_same(outcome.cells, task.source.metadata)
+    return outcome if whole and current and not outcome.findings.failure else None
 
 
 def _read(source: Source, path: Path, steps: Sequence[Step]) -> Layer:
     """A mesh file's layer. A model file gives its mean shape, with the model as side data."""
     if source.stored:
-        return replace(store.load(path), case=source.name, metadata=source.metadata)
+        return store.load(path)
     if is_segmentation(path):
-        layer = replace(unread(path), case=source.name, metadata=source.metadata)
-        return layer if steps and steps[0].name in READERS else segmented(layer)[0]
-    study = read_model(path) if path.suffix.lower() == ".h5" else None
-    layer = (
-        Layer(mesh_stem(path), study.model.mesh(), path=path).with_side(study) if study else read_layer(path)
-    )
-    return replace(layer, case=source.name, metadata=source.metadata)
+        return unread(path) if steps and steps[0].name in READERS else segmented(unread(path))[0]
+    if path.suffix.lower() == ".h5":
+        study = read_model(path)
+        return Layer(mesh_stem(path), study.model.mesh(), path=path).with_side(study)
+    return read_layer(path)
 
 
-def _export(doc: Document, case: str, touched: frozenset[int]) -> None:
+def _export(doc: Document, source: Source, touched: frozenset[int]) -> None:
     """Write the layers that steps changed or added, and the case itself even if none did."""
     if not any(doc[mesh_id].case for mesh_id in touched):
         touched |= {i for i in doc.ids[:1] if doc[i].case and not doc[i].find(Study)}
+    case, folder = source.name, "" if source.files else "shapes"  # A cohort step's own shapes stay together.
     own = doc.current_id if doc.current_id in touched and doc.current.case else min(touched, default=0)
     for mesh_id in sorted(touched):
         plain = mesh_id == own and doc[mesh_id].case
-        save_layer(doc, doc[mesh_id], case if plain else f"{case}_{mesh_id}_{doc[mesh_id].name}")
+        save_layer(
+            doc, doc[mesh_id], case if plain else f"{case}_{mesh_id}_{doc[mesh_id].name}", folder=folder
+        )
 
 
 def run_task(task: Task) -> Outcome:
@@ -109,19 +113,21 @@ def run_task(task: Task) -> Outcome:
     start, scene, findings, trace = time.perf_counter(), task.scene, Findings(), ""
     shutil.rmtree(task.work / task.key, ignore_errors=True)
     task.files.mkdir(parents=True)
-    doc = Document({})
+    doc, source, row = Document({}), task.source, WatchedRow(task.source.metadata)
     try:
         if scene.layers:
-            doc = Document(LazyLayers(scene.layers, lambda i: task.scene.layer(i, task.work)), scene.current)
+            lent = LazyLayers(scene.layers, lambda i: attached(task.scene.layer(i, task.work), source, row))
+            doc = Document(lent, scene.current)
         else:
+            read = (_read(source, path, task.steps) for path in source.files)
             doc = Document(
-                {i: _read(task.source, path, task.steps) for i, path in enumerate(task.source.files)}
+                {i: replace(layer, case=source.name, metadata=row) for i, layer in enumerate(read)}
             )
         doc.folder = task.files
         doc = apply_to_case(doc, task.steps, findings)
         scene = replace(scene, touched=(scene.touched | doc.changes.keys()) & set(doc.ids))
         if task.export:
-            _export(doc, task.source.name, scene.touched)
+            _export(doc, source, scene.touched)
     except OSError:
         raise
     except ShapeFiltersError as error:
@@ -136,8 +142,8 @@ def run_task(task: Task) -> Outcome:
             paths[int(mesh_id)] = held
         else:
             paths[int(mesh_id)] = Path(task.key, f"layer-{mesh_id}")
-            store.save(task.work / paths[mesh_id], doc[mesh_id])
+            store.save(task.work / paths[mesh_id], detached(doc[mesh_id], task.source))
     scene = Scene(paths, int(doc.current_id), scene.touched)
-    outcome = Outcome(scene, findings, time.perf_counter() - start, _stamps(task.files), trace)
+    outcome = Outcome(scene, findings, time.perf_counter() - start, _stamps(task.files), row.read, trace)
     store.save(task.work / task.key / "outcome", outcome)
     return outcome

@@ -1,4 +1,4 @@
-"""Where tasks run: in this machine's processes, or on a Dask cluster."""
+"""What runs tasks, and this machine's processes as such."""
 
 import multiprocessing
 import os
@@ -7,9 +7,11 @@ import signal
 import sys
 import tempfile
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -21,7 +23,7 @@ from threadpoolctl import threadpool_limits
 
 from shapefilters.core.backends.batches import batch_map, batch_size, shares
 from shapefilters.core.compute import limit_threads, thread_count
-from shapefilters.core.errors import BadInput, ShapeFiltersError
+from shapefilters.core.errors import ShapeFiltersError
 from shapefilters.core.mesh.topology import group_by
 from shapefilters.findings import Findings
 from shapefilters.pipelines import store
@@ -32,6 +34,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 # A few threads serve a cohort's fits best, since they share the template. More wait for Python's lock.
 _MOST_THREADS = 3
+TIME_LIMIT = 60.0  # Minutes for one stage of one case, where seconds are usual.
 _CRASH = "The program crashed or ran out of memory on this case, so its file is probably damaged."
 
 
@@ -45,11 +48,18 @@ class Workers(Protocol):
     def close(self) -> None: ...
 
 
-def _crashed(task: Task) -> Outcome:
-    return Outcome(task.scene, Findings(failure=_CRASH))
+@dataclass(frozen=True)
+class Lost:
+    """In place of the result of a process that died, or was ended."""
+
+    reason: str = _CRASH
 
 
-def _beside_others(function: Callable[[T], R], item: T, threads: int = 1) -> R:
+def outcome_of(task: Task, answer: "Outcome | Lost") -> Outcome:
+    return Outcome(task.scene, Findings(failure=answer.reason)) if isinstance(answer, Lost) else answer
+
+
+def beside_others(function: Callable[[T], R], item: T, threads: int = 1) -> R:
     limit_threads(threads)
     keep_freed_memory()
     with threadpool_limits(1):
@@ -70,7 +80,7 @@ def _map_batch(function: Path, results: Sequence[Path]) -> int:
 
 
 @contextmanager
-def _on_disk(function: Callable, items: Mapping[Path, Any], dumps: Callable) -> Iterator[Callable]:
+def on_disk(function: Callable, items: Mapping[Path, Any], dumps: Callable) -> Iterator[Callable]:
     """A job for some of the items' paths. The meshes go by the output folder, which spares a scheduler."""
     with tempfile.TemporaryDirectory(dir=next(iter(items)).parent) as folder:
         for name, value in {"function": function, **{path.name: items[path] for path in items}}.items():
@@ -89,7 +99,7 @@ def _serve(pipe: Connection) -> None:
         while True:
             job = pipe.recv()
             try:
-                pipe.send(_beside_others(*job))
+                pipe.send(beside_others(*job))
             except Exception as error:
                 pipe.send(error)
 
@@ -97,7 +107,8 @@ def _serve(pipe: Connection) -> None:
 class LocalWorkers:
     """A process for each core. Unlike in a pool, a crash is laid to its own task, and the others go on."""
 
-    def __init__(self, case_count: int) -> None:
+    def __init__(self, case_count: int, minutes: float = TIME_LIMIT) -> None:
+        self._minutes = minutes
         self._processes: dict[Any, Any] = {}
         # numba sets itself up on a first call: once, if that precedes the forks.
         group_by(np.zeros(1, np.int64), 1)
@@ -120,31 +131,40 @@ class LocalWorkers:
         theirs.close()
         return ours
 
-    def _finished(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[T, R | None]]:
-        """Each item with its result, or with None if it killed its process."""
-        waiting, idle, busy = list(reversed(items)), list(self._processes), dict[Any, T]()
+    def _replaced(self, pipe: Any) -> Any:
+        process = self._processes.pop(pipe)
+        process.kill()
+        process.join()
+        return self._start()
+
+    def _finished(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[tuple[T, R | Lost]]:
+        """Each item with its result, unless it killed its process or took too long."""
+        waiting, idle, busy = list(reversed(items)), list(self._processes), dict[Any, tuple[T, float]]()
         threads = thread_count() // max(min(len(items), len(idle)), 1)
+        late = Lost(f"It was stopped after {self._minutes:g} minutes. Check the file, or raise --timelimit.")
         while waiting or busy:
             while waiting and idle:
                 pipe = idle.pop()
-                busy[pipe] = waiting.pop()
+                busy[pipe] = waiting.pop(), time.monotonic() + 60 * self._minutes
                 with suppress(BrokenPipeError):  # Its death shows below.
-                    pipe.send((function, busy[pipe], threads))
-            ready: list[Any] = wait(list(busy))
-            for pipe in ready:
-                item = busy.pop(pipe)
+                    pipe.send((function, busy[pipe][0], threads))
+            oldest = next(iter(busy))
+            ready: list[Any] = wait(list(busy), min(max(busy[oldest][1] - time.monotonic(), 0), 3600))
+            for pipe in ready or [oldest] * (busy[oldest][1] <= time.monotonic()):
+                item, _ = busy.pop(pipe)
                 try:
-                    answer = pipe.recv()
+                    answer = pipe.recv() if ready else late
                 except (EOFError, ConnectionError):
-                    self._processes.pop(pipe).join()
-                    answer, pipe = None, self._start()
+                    answer = Lost()
+                if isinstance(answer, Lost):
+                    pipe = self._replaced(pipe)
                 if isinstance(answer, Exception):
                     raise answer
                 idle.append(pipe)
                 yield item, answer
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
-        return ((task, outcome or _crashed(task)) for task, outcome in self._finished(run_task, tasks))
+        return ((task, outcome_of(task, answer)) for task, answer in self._finished(run_task, tasks))
 
     def map(self, function: Callable, items: Mapping[Path, Any], tick: Callable[[], None]) -> None:
         paths = list(items)
@@ -156,11 +176,11 @@ class LocalWorkers:
         if batch_size(function) > 1 or len(self._processes) <= _MOST_THREADS:
             batch_map(function, items.values(), keep)
             return
-        with _on_disk(function, items, pickle.dumps) as job:
+        with on_disk(function, items, pickle.dumps) as job:
             for _, done in self._finished(job, shares(paths, 1)):
-                if not done:
+                if isinstance(done, Lost):
                     raise ShapeFiltersError(
-                        "A worker crashed or ran out of memory. Run the same command again."
+                        "A worker crashed, or ran out of memory or time. Run the same command again."
                     )
                 tick()
 
@@ -168,44 +188,3 @@ class LocalWorkers:
         for process in self._processes.values():
             process.kill()
             process.join()
-
-
-class ClusterWorkers:
-    """The workers of a `dask.distributed` scheduler. They must see the inputs and the output folder."""
-
-    def __init__(self, address: str) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise BadInput('--scheduler needs Dask. In the project, run: pip install ".[cluster]"') from None
-        try:
-            self._client = Client(address, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise BadInput(f"No Dask scheduler answers at {address} ({error}).") from None
-
-    def _finished(self, function: Callable, items: Sequence[T]) -> Iterator[tuple[T, Any]]:
-        """Each item with its future. A dead worker's item goes to another, until it has killed several."""
-        from distributed import as_completed
-
-        futures = self._client.map(partial(_beside_others, function), items, pure=False)
-        sent = dict(zip(futures, items, strict=True))
-        return ((sent[future], future) for future in as_completed(futures, loop=self._client.loop))
-
-    def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
-        from distributed import KilledWorker
-
-        for task, future in self._finished(run_task, tasks):
-            yield task, _crashed(task) if isinstance(future.exception(), KilledWorker) else future.result()
-
-    def map(self, function: Callable, items: Mapping[Path, Any], tick: Callable[[], None]) -> None:
-        import cloudpickle
-
-        batches = shares(list(items), batch_size(function), at_least=len(self._client.nthreads()))
-        with _on_disk(function, items, cloudpickle.dumps) as job:
-            for batch, future in self._finished(job, batches):
-                future.result()
-                for _ in batch:
-                    tick()
-
-    def close(self) -> None:
-        self._client.close()

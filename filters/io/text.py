@@ -68,8 +68,8 @@ def read_text(path: str | Path) -> str:
 
 
 def file_name_for(name: str) -> str:
-    """A case's or layer's name, made safe as one part of a path."""
-    return re.sub(r"[/\\\x00-\x1f]|^\.", "_", name)
+    """A case's or layer's name, made safe as one part of a path on any system."""
+    return re.sub(r"(?i)[/\\:*?\"<>|\x00-\x1f]|^\.|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))", "_", name)
 
 
 @contextmanager

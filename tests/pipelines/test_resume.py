@@ -13,6 +13,7 @@ from filelock import FileLock
 
 from shapefilters.io.meshes import read_mesh, write_mesh
 from shapefilters.pipelines import store
+from shapefilters.pipelines.attachments import WatchedRow, reads_the_same
 from tests.commands import COMMAND, cases, command, record, script
 from tests.shapes import blob
 
@@ -102,6 +103,44 @@ def test_a_changed_input_value_or_result_is_made_again(tmp_path):
     assert (out / "b (edited).ply").read_text() == "edited in place"
     command(*remesh(scans, out, 120))
     assert not reused(out) and len(read_mesh(out / "c.ply").vertices) == 120
+
+
+def test_a_new_column_or_a_moved_folder_repeats_only_what_reads_it(tmp_path):
+    for name in "ab":
+        write_mesh(tmp_path / "study/scans" / f"{name}.ply", blob(2))
+    command(*remesh("scans", "out", 100), cwd=tmp_path / "study")
+    moved = (tmp_path / "study").rename(tmp_path / "moved")
+    (moved / "t.csv").write_text("name,age\na,3\nb,4\n")
+    assert command(*remesh("scans", "out", 100), "--metadata", "t.csv", cwd=moved).returncode == 0
+    assert reused(moved / "out") == {"a", "b"} and cases(moved / "out")["b"]["age"] == "4"
+
+
+def test_stored_work_knows_the_cells_that_it_rests_on():
+    row = WatchedRow({"age": "3", "side": "left"})
+    assert (row.get("inlet"), row["side"]) == (None, "left")
+    assert reads_the_same(row.read, {"side": "left", "age": "4", "sex": "f"})
+    assert not reads_the_same(row.read, {"side": "right"})
+    assert not reads_the_same(row.read, {"side": "left", "inlet": "1 2 3"})
+    assert dict(row) and not reads_the_same(row.read, {"age": "3", "side": "left", "sex": "f"})
+
+
+def test_a_case_that_takes_too_long_fails(scans, tmp_path):
+    done = command(*remesh(scans / "s0.ply", tmp_path, 1_000_000), "--timelimit", 0.001)
+    assert done.returncode == 2 and "stopped after 0.001 minutes" in cases(tmp_path)["s0"]["reason"]
+
+
+def test_a_run_says_that_it_waits_for_a_worker_and_that_it_lost_its_scheduler(scans, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=0, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        arguments = *remesh(scans, tmp_path, 100_000), "--scheduler", cluster.scheduler_address
+        process = subprocess.Popen([*COMMAND, *map(str, arguments)], stderr=subprocess.PIPE, text=True)
+        assert "Waiting for a Dask worker" in process.stderr.readline()
+        cluster.scale(1)
+        assert "Remesh" in process.stderr.readline()
+    errors = process.communicate(timeout=180)[1]
+    assert process.returncode == 2 and "scheduler was lost" in errors and "Traceback" not in errors
 
 
 def test_a_second_run_into_one_folder_is_refused(scans, tmp_path):

@@ -18,7 +18,7 @@ from tests.shapes import blob, random_pose
 MODEL_STEPS = [
     ("Shape: Generalised Procrustes Analysis", {}),
     ("Shape: Save Case Mesh", {"folder": "aligned", "world": "true"}),
-    ("Shape: Build Shape Model", {}),
+    ("Shape: Build Shape Model", {"table": "scores.csv"}),
     ("Shape: Test Shape against Groups and Covariates", {"table": "tests.csv", "permutations": 99}),
     ("Shape: Save Shape Model", {}),
 ]
@@ -183,14 +183,16 @@ def test_apply_writes_unchanged_cases_and_names_the_scans_that_it_cannot_read(tm
 
 def test_what_is_sent_on_has_no_path_stranger_or_unused_column(tmp_path, scans):
     (scans / "cut.ply").write_bytes((scans / "s0.ply").read_bytes()[:-50])
-    rows = [f"s{i},{'ab'[i % 2]},Street{i}" for i in range(6)]
-    (table := tmp_path / "t.csv").write_text("\n".join(["name,group,address", *rows, "Stranger,a,Street"]))
+    rows = [f"s{i},{'ab'[i % 2]},Homestead{i}" for i in range(6)]
+    (table := tmp_path / "t.csv").write_text("\n".join(["name,group,address", *rows, "Stranger,a,Homestead"]))
     steps = script(tmp_path / "p.mlx", ("set_case_metadata", {"table": table}), *MODEL_STEPS)
     done = command("run", steps, scans, "-o", tmp_path / "out", "--metadata", table, "--set", "groups=group")
     assert "Stranger" in done.stderr and "cut.ply" in (tmp_path / "out/report.html").read_text("utf-8")
     for name in ("report.html", "run.json", "model.h5"):
         content = (tmp_path / "out" / name).read_bytes()
-        assert not [word for word in (tmp_path.name, "Stranger", "Street") if word.encode() in content], name
+        assert not [word for word in (tmp_path.name, "Stranger", "Homestead") if word.encode() in content], (
+            name
+        )
 
 
 def test_names_outside_ascii_work_in_the_c_locale(tmp_path):
@@ -208,7 +210,8 @@ def test_names_outside_ascii_work_in_the_c_locale(tmp_path):
 
 def test_files_with_one_stem_stay_apart(tmp_path):
     for name in ("x/a.ply", "x/A.stl", "x/b.ply", "y/b.ply", "y/c.ply"):
-        write_mesh(tmp_path / name, blob(0))
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
     names = [
         source.name for source in find_inputs([tmp_path / "x", tmp_path / "y", tmp_path / "y/c.ply"]).sources
     ]
