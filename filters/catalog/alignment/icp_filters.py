@@ -37,7 +37,9 @@ def _apply(doc: Document, sourcemesh: MeshId, fit: icp.Fit) -> Result:
     layer = doc[sourcemesh] = doc[sourcemesh].moved(fit.matrix)
     if not fit.converged:
         doc.doubt(layer, "The alignment did not converge.")
-    if fit.ambiguous:
+    if fit.loose:
+        doc.doubt(layer, "The surfaces can slide along each other, as planes do, so the pose is not fixed.")
+    elif fit.ambiguous:
         doc.doubt(layer, "Another pose fits nearly as well. Check the result, or start from landmarks.")
     return {
         "matrix": fit.matrix,
@@ -89,7 +91,8 @@ def compute_matrix_by_symmetric_icp(
     Returns:
         `matrix`, the 4×4 motion in world coordinates, with its `scale` and whether it is `reflected`; `psm`,
         the Procrustes surface metric between the fitted regions; `converged`; `score` and `rival_score`,
-        the relative gap in this pose and in the next best; and `ambiguous`, if those are within 10%.
+        the relative gap in this pose and in the next best; and `ambiguous`, if those are within 10%, or
+        if the surfaces slide along each other.
     """
     layers = two_layers(doc, sourcemesh, referencemesh)
     picked = picked_pairs(layers, (sourcelandmarks, referencelandmarks), start)

@@ -10,6 +10,7 @@ from shapefilters.core.compute import thread_map
 from shapefilters.core.icp.loop import Model
 from shapefilters.core.icp.patches import patch_starts
 from shapefilters.core.icp.robust import SampledPair
+from shapefilters.core.icp.slippage import slid
 from shapefilters.core.icp.starts import axis_starts
 from shapefilters.core.icp.surface import Surface
 from shapefilters.core.transform import is_reflection
@@ -27,16 +28,17 @@ _CLEAR_WIN, _WHOLE, _CLOSE = 1.5, 0.9, 0.1
 class Fit:
     """An alignment. Scores are gaps between the surfaces relative to their size, so lower is better."""
 
-    matrix: Matrix  # From source to reference.
+    matrix: Matrix  # (4, 4), from source to reference.
     converged: bool
     score: float
     rival: float = np.inf  # The score of the best other pose of the same handedness, if one was searched for.
     mirror: float = np.inf  # The score of the best pose of the other handedness, likewise.
+    loose: bool = False  # Whether the surfaces slide along each other, and no outline holds them.
 
     @property
     def ambiguous(self) -> bool:
         """Whether another pose fits nearly as well."""
-        return bool(self.rival < NEARLY_AS_GOOD * self.score)
+        return self.loose or bool(self.rival < NEARLY_AS_GOOD * self.score)
 
     @property
     def reflected(self) -> bool:
@@ -57,10 +59,7 @@ def _best_distinct(source: Surface, poses: Floats, scores: Floats, count: int) -
 
 def _sift(source: Surface, reference: Surface, model: Model, poses: Floats) -> tuple[Floats, Floats]:
     """The best few poses that these starts lead to, and their scores. Ever fewer get ever more care."""
-    rough, finer = (
-        SampledPair(source, reference, 64, exact=False),
-        SampledPair(source, reference, 256, exact=False),
-    )
+    rough, finer = (SampledPair(source, reference, count, exact=False) for count in (64, 256))
     poses, _ = rough.refine(poses, "rigid", 6, 0.1)
     poses, _ = _best_distinct(source, poses, rough.scores(poses), 6)
     poses, _ = finer.refine(poses, model, 12, 0.1)
@@ -137,4 +136,8 @@ def align(
     if samples > 2 * _FEW:
         poses, _ = SampledPair(source, reference, _FEW, exact=True).refine(poses, model, 30, 0.1)
     poses, converged = SampledPair(source, reference, samples, exact=True).refine(poses, model, 50, 0.05)
-    return Fit(poses[0], bool(converged[0]), score, rival, mirror)
+    judged = SampledPair(source, reference, min(samples, _FEW), exact=True)
+    pose, loose = slid(judged, settled := poses[0], model)
+    if pose is not settled:  # Noise keeps a surface that slides from coming to rest by its planes alone.
+        score, converged[0] = float(judged.scores(pose[None])[0]), True
+    return Fit(pose, bool(converged[0]), score, rival, mirror, loose)

@@ -19,6 +19,8 @@ Matcher = Callable[[Floats], tuple[Pairs, Floats]]  # From (k, 4, 4) poses to th
 _DAMPING = 1e-9  # Keeps a plane or a sphere from sliding along itself.
 _MOST_GAIN = 2.5
 _LONGEST_STEP = 0.5  # In radii. A much longer one could turn the surface inside out.
+# An affine map flattens a shape without end to fit a flat one. It stops at this ratio of two stretches.
+_FLATTEST = 100.0
 _EXACT = 1e-7  # A step this short, in radii, ends the loop even if nothing is left of the residual.
 _BLOCK = 1024  # Pairs in one product. BLAS would start threads for more, and they would hinder ours.
 _IDENTITY = np.eye(3)
@@ -33,7 +35,7 @@ def _motions(model: Model) -> Floats:
     return np.vstack([shifts, turns, *([np.trace(unit)] if model == "similarity" else [])])
 
 
-_MOTIONS = {model: _motions(model) for model in ("rigid", "similarity", "affine")}
+MOTIONS = {model: _motions(model) for model in ("rigid", "similarity", "affine")}
 
 
 @kernel
@@ -65,7 +67,7 @@ def _cayley(small: Floats) -> Floats:
 
 def best_motions(sums: Floats, model: Model) -> Floats:
     """The (k, 12) small motions of the model that best meet the normal equations."""
-    basis = _MOTIONS[model]
+    basis = MOTIONS[model]
     system = basis @ sums[..., :12] @ basis.T
     system += np.eye(len(basis)) * (_DAMPING * np.trace(system, axis1=1, axis2=2) + 1e-300)[:, None, None]
     return np.linalg.solve(system, basis @ sums[..., 12:])[..., 0] @ basis
@@ -99,10 +101,11 @@ def iterate(
 ) -> tuple[Floats, Mask]:
     """Refine (k, 4, 4) poses, and tell which have converged.
 
-    A pose has converged when a step is under `tolerance` times its RMS residual.
+    A pose has converged when a step is under `tolerance` times its RMS residual. One that
+    collapses has not.
     """
     poses, moving = poses.copy(), np.arange(len(poses))
-    gain, last = np.ones(len(poses)), np.zeros((len(poses), 12))
+    gain, last, collapsed = np.ones(len(poses)), np.zeros((len(poses), 12)), np.zeros(len(poses), bool)
     for _ in range(steps):
         pairs, weights = match(poses[moving])
         small = best_motions(normal_equations(pairs, weights, centre, radius), model)
@@ -111,10 +114,14 @@ def iterate(
         gain = (gain / np.maximum(1 - repeated, 1 / _MOST_GAIN)).clip(1, _MOST_GAIN)
         size = gain * lengths(small)
         step = small * (gain / np.maximum(size / _LONGEST_STEP, 1))[:, None]
-        poses[moving] = finite_motions(step, centre, radius) @ poses[moving]
+        stepped = finite_motions(step, centre, radius) @ poses[moving]
+        flat = (
+            np.linalg.cond(stepped[:, :3, :3]) > _FLATTEST if model == "affine" else np.zeros(len(step), bool)
+        )
+        poses[moving[~flat]], collapsed[moving[flat]] = stepped[~flat], True
         residual = np.sqrt(dots(weights, pairs.residuals**2) / (weights.sum(axis=1) + 1e-300))
-        unsettled = size > tolerance * residual / radius + _EXACT
+        unsettled = (size > tolerance * residual / radius + _EXACT) & ~flat
         moving, gain, last = moving[unsettled], gain[unsettled], small[unsettled]
         if not len(moving):
             break
-    return poses, ~np.isin(np.arange(len(poses)), moving)
+    return poses, ~(collapsed | np.isin(np.arange(len(poses)), moving))

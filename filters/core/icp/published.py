@@ -7,11 +7,14 @@ from shapefilters.core.icp.affine import AffineFit, checked, refuse_coplanar
 from shapefilters.core.icp.align import Fit
 from shapefilters.core.icp.loop import Model, iterate
 from shapefilters.core.icp.pairs import Pairs
+from shapefilters.core.icp.robust import SampledPair
+from shapefilters.core.icp.slippage import slips
 from shapefilters.core.icp.starts import MIRROR, SIGNS, about_centres
 from shapefilters.core.icp.surface import Surface, principal_frame
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import scale_of, transform
 
+_JUDGED = 1024  # Samples that tell whether the surfaces slide.
 _STEPS = 75
 _AFFINE_STEPS = 300  # Point-to-point steps are short.
 _SAMPLES = 2000  # As in MeshLab's ICP, which the palate paper extends.
@@ -76,9 +79,9 @@ def align_as_published(
         tolerance=0.01,
     )
     # Rivals are only known at the start, so they are compared there.
-    return Fit(
-        poses[0], bool(converged[0]), score(poses[0]) if np.isinf(rival) else float(best), rival, mirror
-    )
+    reached = score(poses[0]) if np.isinf(rival) else float(best)
+    loose = slips(SampledPair(source, reference, _JUDGED, exact=True), poses[0], model)
+    return Fit(poses[0], bool(converged[0]), reached, rival, mirror, loose)
 
 
 def align_affine_as_published(source: Surface, reference: Surface, start: Matrix) -> AffineFit:

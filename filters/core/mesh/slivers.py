@@ -1,0 +1,32 @@
+"""Long, thin faces, as CAD programs write them. Splitting their edges alone would give millions more."""
+
+import numpy as np
+
+from shapefilters.core.mesh.mesh import Mesh
+from shapefilters.core.mesh.rewire import collapse_edges, flip_to_delaunay
+from shapefilters.core.mesh.split import split_edges
+
+_GROWTH = np.log2(3)  # Halving a sliver's two long edges makes three slivers.
+_BEARABLE = 16  # So many times the edges that the surface has, and needs, are still quick to make.
+_SHORT = 0.25  # In longest edges.
+
+
+def _would_swell(mesh: Mesh, longest: float) -> bool:
+    made = ((mesh.edge_lengths[mesh.edge_lengths > longest] / longest) ** _GROWTH).sum()
+    return bool(made > _BEARABLE * (len(mesh.edges) + mesh.area / longest**2))
+
+
+def without_slivers(mesh: Mesh, longest: float) -> Mesh:
+    """An oriented manifold that can be `subdivided` to a length. It is the same one, unless it has slivers.
+
+    Those lose their short edges while their long ones are halved, which moves the surface by far less
+    than that length.
+    """
+    while _would_swell(mesh, longest):
+        excess = len(mesh.vertices)
+        while excess > len(mesh.vertices) // 20:
+            short = np.argsort(mesh.edge_lengths)[: np.count_nonzero(mesh.edge_lengths < _SHORT * longest)]
+            merged = collapse_edges(mesh, mesh.edges[short], len(short))
+            mesh, excess = merged, len(mesh.vertices) - len(merged.vertices)
+        mesh = flip_to_delaunay(split_edges(mesh, mesh.edge_lengths > mesh.edge_lengths.max() / 2))
+    return mesh
