@@ -8,6 +8,7 @@ from shapefilters.core.icp.align import NEARLY_AS_GOOD
 _OTHER_UNIT = 6.0  # A baboon's skull is 3 times a saki's, and the next unit makes any skull 10 times.
 _BROKEN = 0.17  # Whole bones and teeth lack up to a tenth of each other; with a quarter cut off, a fifth.
 LEAST_OBSERVED = 0.4  # A specimen that meets less of the fitted prototype is something else.
+_FLAT = 0.1  # No taxon is ten times thinner than its relatives.
 _AS_IT_LAY = np.radians(30)  # A smaller turn only corrects the pose that the file came in.
 
 
@@ -16,6 +17,11 @@ def of_size(ratio: float) -> list[str]:
     if 1 / _OTHER_UNIT < ratio < _OTHER_UNIT:
         return []
     return [f"Its size is {ratio:.3g} times the others'. Check its unit."]
+
+
+def of_thickness(ratio: float) -> list[str]:
+    """Given the ratio of its least spread, in its own radii, to the usual one."""
+    return [] if ratio > _FLAT else ["It is flat, and the others are not. It may be a scrap."]
 
 
 def of_placement(

@@ -105,8 +105,10 @@ def survey(
 
     size = np.sort([specimen.size for specimen in specimens])[(len(specimens) - 1) // 2]
     lacking = float(np.median([place.lacking for place in places]))
+    thickness = np.median(outlines[:, 0])
     found = [
         doubts.of_size(specimen.size / size)
+        + doubts.of_thickness((specimen.outline[0] + 1e-3) / (thickness + 1e-3))
         + doubts.of_placement(
             place,
             mirrored=not pooled and place.reflected != usual_side,
