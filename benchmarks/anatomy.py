@@ -15,13 +15,18 @@ import numpy as np
 from benchmarks.aorta_masks import Mask
 from benchmarks.measure import yardstick
 from benchmarks.timing import row
+from shapefilters.catalog.mesh.reading import read_layer
+from shapefilters.catalog.mesh.segmentation_filters import unread
 from shapefilters.catalog.vessels.aorta_layers import aorta_of
 from shapefilters.core.arrays import lengths
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.holes import rim_centre
 from shapefilters.core.vessels.wall import Wall
+from shapefilters.document import Document
 from shapefilters.io.meshes import read_mesh, write_mesh
+from shapefilters.io.meshes.label_images import is_segmentation
 from shapefilters.io.tables import write_table
+from shapefilters.pipelines.plan import load_pipeline
 from tests.commands import cases, command
 from tests.data import DATA
 
@@ -78,11 +83,7 @@ def whole_aortas(folder):
 @cache
 def prepared(path):
     """A wall in mm as the pipeline's first steps leave it, and its anatomy."""
-    from shapefilters.catalog.mesh.reading import read_layer
-    from shapefilters.document import Document
-    from shapefilters.pipelines.plan import load_pipeline
-
-    doc = Document({0: read_layer(path)})
+    doc = Document({0: unread(path) if is_segmentation(path) else read_layer(path)})
     for step in itertools.takewhile(lambda step: not step.cohort, load_pipeline("aorta_ssm")):
         step.spec(doc, step.values)
     return Wall.of(doc.current.world).mesh, aorta_of(doc.current)

@@ -23,6 +23,7 @@ from shapefilters.core.registration.pairing import pair_up
 from shapefilters.core.registration.settings import PublishedSettings, Settings
 from shapefilters.core.registration.surface import PreparedMesh
 from shapefilters.core.registration.template import Template
+from shapefilters.core.registration.untangle import untangled
 from shapefilters.core.transform import transform
 
 # A fit has no part in the mean if more than this share of its edges fold, or if its last root
@@ -142,4 +143,6 @@ def mean_template(
         moves.append(distances(mesh, mean).mean_distance)
         # Vertices also creep along the surface, which changes no shape but would thin the branches out.
         mesh, ends, used = remesh(mean, vertex_count), _moved_ends(mesh, mean, ends), len(shapes)
+    if isinstance(settings, Settings):  # A crease between two branches can fold by a hair.
+        mesh = untangled(mesh, lambda: np.zeros(len(mesh.faces), bool))[0]
     return MeanTemplate(mesh, ends, moves, used, device)

@@ -28,6 +28,7 @@ _DEFAULT = Settings()
 _OTHER_UNIT = 6.0  # Sizes that differ more are not an infant's and an adult's, but in different units.
 _TRAPPED = 40  # So many new folds mean that a part of the mesh is caught on the wrong side of a branch.
 _PATIENCE = 3
+_BLEMISH = 20
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,9 @@ class Template(Fitter):
 
     @cached
     def _tangled(self) -> Mask:
-        return tangled_faces(self.surface.mesh)
+        """The source's faulty faces, which a fit inherits. A few are a blemish, and are mended in each."""
+        tangled = tangled_faces(self.surface.mesh)
+        return tangled & (tangled.sum() > _BLEMISH)
 
     @cached
     def _stand_ins(self) -> Indices:
