@@ -1,10 +1,13 @@
 """What users stored with a release opens whole in every later one. The files here are never rewritten."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import shapefilters
+from shapefilters.io.meshes import read_mesh
 from shapefilters.io.models import read_model
 from shapefilters.io.scripts import read_script
 from shapefilters.session.steps import read_steps, step_named
@@ -27,3 +30,26 @@ def test_a_model_of_format_1_opens_with_its_recipe():
     assert np.allclose(study.model.scores.var(axis=0, ddof=1), study.model.variances)
     for stored in study.steps:
         assert stored["values"].items() <= step_named(stored["filter"]).spec.check(stored["values"]).items()
+
+
+def test_a_run_of_0_2_opens_with_its_mirroring_and_scaling_and_can_be_run_again(tmp_path):
+    """Four generated bones, of which the last is of the other side. The report and stored work are left out."""
+    shutil.unpack_archive(HERE / "run-0.2.zip", tmp_path)
+    run = shapefilters.open_run(out := tmp_path / "run-0.2")
+    assert run.names == [f"bone{k}" for k in range(4)] and list(run.cases["side"]) == list("rrrl")
+    for name, shape in zip(run.names, run.shapes, strict=True):
+        own = read_mesh(out / "registered" / f"{name}.ply").vertices
+        motion, misfit, *_ = np.linalg.lstsq(np.column_stack([own, np.ones(len(own))]), shape)
+        assert misfit.max() < 1e-9 and (np.linalg.det(motion[:3]) < 0) == (name == "bone3")
+    scores = run.table("scores.csv").set_index("name")
+    np.testing.assert_allclose(run.meshset().generate_shape_model()["scores"], scores, atol=1e-5)
+
+    steps, others = (
+        shutil.copy(out / "pipeline.mlx", tmp_path),
+        shutil.copytree(out / "registered", tmp_path / "x"),
+    )
+    with pytest.raises(shapefilters.BadInput, match="other cases"):
+        shapefilters.run_pipeline("gpsa", others, out)
+    again = shapefilters.run_pipeline(steps, tmp_path / "scans", out, metadata=tmp_path / "table.csv")
+    assert again.names == run.names and list(again.cases["mirrored"]) == ["no", "no", "no", "yes"]
+    assert not list(out.rglob("*edited*"))
