@@ -10,6 +10,7 @@ import numpy as np
 from shapefilters.core.arrays import Points, lengths
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import transform
+from shapefilters.io.meshes.files import headed_space
 from shapefilters.layers import Layer
 from shapefilters.meshlab_plugin.channel import Arrays, layout
 from shapefilters.session.memory import Memory, rests_on_geometry, same_faces
@@ -41,6 +42,8 @@ def received(memory: Memory, mesh_id: int, fields: Mapping[str, Any], arrays: Ar
         selection=arrays.get("selection"),
         colors=arrays.get("colors"),
     )
+    if layer.path and mesh_id not in memory.layers:
+        layer = layer.with_frame(space=headed_space(layer.path))
     picked = arrays.get("landmarks")
     return replace(layer, landmarks=None if picked is None else _in_own_coordinates(layer, picked))
 

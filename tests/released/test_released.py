@@ -33,7 +33,7 @@ def test_a_model_of_format_1_opens_with_its_recipe():
 
 
 def test_a_run_of_0_2_opens_with_its_mirroring_and_scaling_and_can_be_run_again(tmp_path):
-    """Four generated bones, of which the last is of the other side. The report and stored work are left out."""
+    """Four generated bones, of which the last is of the other side. It lacks its report and stored work."""
     shutil.unpack_archive(HERE / "run-0.2.zip", tmp_path)
     run = shapefilters.open_run(out := tmp_path / "run-0.2")
     assert run.names == [f"bone{k}" for k in range(4)] and list(run.cases["side"]) == list("rrrl")
