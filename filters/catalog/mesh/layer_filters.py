@@ -1,6 +1,7 @@
 """Filters that choose and save layers."""
 
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -13,10 +14,14 @@ from shapefilters.layers import Layer
 from shapefilters.parameters import OutputFile
 from shapefilters.registry import Result, register
 
+MeshFormat = Literal["ply", "vtp"]
 
-def save_layer(doc: Document, layer: Layer, stem: str, *, folder: str = "", world: bool = True) -> None:
-    """Write a layer as a PLY file under the Document's folder."""
-    path = doc.folder / folder / f"{file_name_for(stem)}.ply"
+
+def save_layer(
+    doc: Document, layer: Layer, stem: str, *, folder: str = "", world: bool = True, meshformat: str = "ply"
+) -> None:
+    """Write a layer under the Document's folder, with its colours and values per vertex."""
+    path = doc.folder / folder / f"{file_name_for(stem)}.{meshformat}"
     mesh = layer.world if world else layer.mesh
     if world and is_reflection(layer.matrix):  # A mirror image would be inside out.
         mesh = mesh.flipped()
@@ -53,16 +58,29 @@ def set_current_and_visible_layers(
 
 @register("Save Case Mesh")
 def save_case_mesh(
-    doc: Document, *, folder: OutputFile = OutputFile("meshes"), world: bool = False
+    doc: Document,
+    *,
+    folder: OutputFile = OutputFile("meshes"),
+    world: bool = False,
+    meshformat: MeshFormat = "ply",
 ) -> Result:
     """Write the current mesh as `<folder>/<name>.ply`, with its colours and values per vertex.
 
     Args:
         folder: The folder to write in. In a run, it lies inside the output folder.
         world: Apply the layer's matrix. Otherwise the mesh is in the frame and unit of its input.
+        meshformat: `vtp` writes `<name>.vtp`, whose values ParaView and pyvista see. In a run, the meshes in
+            `shapes/` follow it.
 
     Returns:
         Nothing.
     """
-    save_layer(doc, doc.current, doc.current.case or doc.current.name, folder=folder, world=world)
+    save_layer(
+        doc,
+        doc.current,
+        doc.current.case or doc.current.name,
+        folder=folder,
+        world=world,
+        meshformat=meshformat,
+    )
     return {}
