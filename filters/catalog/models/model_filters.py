@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from shapefilters.catalog.models.corresponded import Corresponded, painted, size_of, study_in
+from shapefilters.catalog.models.fields import field_maps
 from shapefilters.catalog.models.privacy import gives_template, publishable, without_scores
 from shapefilters.catalog.registration.fits import world_ends
 from shapefilters.core.errors import BadInput
@@ -114,15 +115,18 @@ def generate_variance_map(doc: Document) -> Result:
     """Add the mean of the visible layers, coloured by how much each vertex varies among them.
 
     The variance is the trace of the vertex's covariance. A vertex over a specimen's hole does not count.
+    Each field of the inputs, such as wall shear stress, gets a map of its mean and of its standard deviation.
 
     Returns:
-        `mesh_id`, and `vertex_variance`.
+        `mesh_id`, `vertex_variance`, and the fields' maps as `field_mesh_ids`.
     """
     cohort = Corresponded.of(doc)
+    maps = [doc.add(layer) for layer in field_maps(cohort)]
     variance = vertex_variances(cohort.shapes, cohort.observed)
     return {
         "mesh_id": doc.add(painted("variance", cohort.mean, variance=variance)),
         "vertex_variance": variance,
+        "field_mesh_ids": maps,
     }
 
 
