@@ -12,12 +12,15 @@ from shapefilters.catalog.mesh.segmentation_filters import READERS, segmented
 from shapefilters.catalog.models.corresponded import painted, study_in
 from shapefilters.catalog.models.privacy import as_note, without_scores, without_template
 from shapefilters.core.arrays import Matrix, lengths
+from shapefilters.core.colors import diverging
 from shapefilters.core.errors import BadInput
 from shapefilters.core.icp import Surface, align
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.sampling import sample_surface, systematic
 from shapefilters.core.procrustes.generalised import fit_to_mean
+from shapefilters.core.search.transfer import transferred
 from shapefilters.core.statistics.completion import complete
+from shapefilters.core.statistics.focal import Focal, focal_map
 from shapefilters.core.statistics.quality import unusualness
 from shapefilters.core.transform import resizing, transform
 from shapefilters.core.units import Gauge, Unit, plausible_units
@@ -25,11 +28,13 @@ from shapefilters.document import Document, MeshId
 from shapefilters.findings import Findings
 from shapefilters.io.models import Study
 from shapefilters.layers import Layer
+from shapefilters.marks import Marks, marked
 from shapefilters.parameters import InputFile, OutputFile
 from shapefilters.registry import Result, filters, register
 from shapefilters.session.applying import apply_to_case
 from shapefilters.session.steps import Step, step_named
 
+_FULL_COLOUR = 10.0  # Standard deviations. The most unusual place of a healthy case has 2 to 5.
 _PART_SAMPLES = 1500
 _PART_SIZES = (0.17, 1.7)  # A part's radius over the mean's. The span is tenfold, so one unit fits.
 _STRANGER = 0.05  # A part that stays this share of the radius from its completion is not of this anatomy.
@@ -68,6 +73,19 @@ def _corresponded(study: Study, layer: Layer, findings: Findings, **overrides: s
     return made[-1]
 
 
+def _with_focal(doc: Document, registered: Layer, focal: Focal) -> tuple[Layer, Result]:
+    """The registered layer with its map, and the map's figures. The case itself gets the map too."""
+    case, place = doc.current, registered.mesh.vertices[focal.worst]
+    on_case = transferred({"focal": focal.z}, registered.mesh, case.mesh.vertices)
+    marks = Marks(points={"most unusual place": place})
+    doc.current = marked(replace(case, scalars=on_case | dict(case.scalars) | on_case), marks)
+    figures = {"focal_score": abs(float(focal.z[focal.worst])), "focal_p_value": focal.p_value}
+    figures["focal_distance"] = float(focal.offsets[focal.worst])
+    figures |= {f"focal_{axis}": float(x) for axis, x in zip("xyz", place, strict=True)}
+    scalars = {"focal": focal.z, "outward_distance": focal.offsets, **registered.scalars}
+    return replace(registered, scalars=scalars, colors=diverging(focal.z, _FULL_COLOUR)), figures
+
+
 @register("Project on Shape Model")
 def generate_projection_on_model(
     doc: Document,
@@ -80,7 +98,9 @@ def generate_projection_on_model(
     """Describe a new raw case by a model: its scores, what the model misses, and how unusual it is.
 
     The current mesh goes through the steps that the model's cases did, with the same values, and is
-    registered to the same template. The model's nearest shape is added over it, coloured by its error.
+    registered to the same template. The model's nearest shape is added over it, coloured by its error,
+    and so is the registered template. That has the value `focal`: how far each place stands out of the
+    nearest shape, in standard deviations of the model's own cases when each is left out.
 
     Args:
         model: The model file. Empty for the model last built or loaded.
@@ -92,6 +112,8 @@ def generate_projection_on_model(
         `mesh_id`; `scores` and, as `pc1`, `pc2`, …, the first ten; `reconstruction_error`, the RMS
         distance between corresponding vertices; `mahalanobis`, its distance from the mean in standard
         deviations; and `p_value`, the chance that a case like the model's own lies as far.
+        `registered_mesh_id`; `focal_score`, the largest size of `focal`; `focal_distance` there, which is
+        negative inward; that place as `focal_x`, `focal_y` and `focal_z`; and its `focal_p_value`.
     """
     study = study_in(doc, model)
     usual = next((step["values"].get("label", "") for step in study.steps if step["filter"] in READERS), "")
@@ -109,15 +131,25 @@ def generate_projection_on_model(
     distance, p_value = unusualness(study.model, scores, float(((shape - study.model.mean) ** 2).sum()))
     doc.doubt(layer, *findings.doubts)
     added = painted("projection", rebuilt.transformed(np.linalg.inv(matrix @ fitted.matrix)), error=errors)
+    added_id = doc.add(replace(added, matrix=layer.matrix), make_current=False)
+    registered = Layer("registered", fitted.mesh, layer.matrix, frame=layer.frame, fields=fitted.fields)
+    registered, figures = replace(registered, scalars=fitted.scalars), {}
+    if focal := focal_map(study.model, shape, scores, observed):
+        registered, figures = _with_focal(doc, registered, focal)
     return {
         **findings.figures,
-        "mesh_id": doc.add(replace(added, matrix=layer.matrix), make_current=False),
+        "mesh_id": added_id,
+        "registered_mesh_id": doc.add(registered, make_current=False),
+        **figures,
         "scores": scores,
         **{f"pc{mode}": float(score) for mode, score in enumerate(scores[:10], 1)},
         "reconstruction_error": float(np.sqrt(np.mean(errors**2))),
         "mahalanobis": distance,
         "p_value": p_value,
-        **as_note(without_scores(study, "there is no p_value") + without_template(study)),
+        **as_note(
+            without_scores(study, "there is no p-value, and random shapes stood in for its cases in the map")
+            + without_template(study)
+        ),
     }
 
 
