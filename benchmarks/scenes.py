@@ -41,7 +41,7 @@ def clipped(folder, cases, vertices):
 
 
 def modelled(folder, cases, vertices):
-    """Superimposed crowns whose vertices correspond, with `model.h5`, `landmarks.tps` and `species.csv`."""
+    """Superimposed crowns whose vertices correspond, with `model.h5`, `landmarks.tps` and two tables."""
     crown = Crown.random(0).mesh(vertices)
     crown = crown.transformed(compose(np.eye(3) / crown.radius))
     names, shapes = [f"crown{i}" for i in range(cases)], variations(crown, cases, noise=0.0002)
@@ -50,6 +50,8 @@ def modelled(folder, cases, vertices):
     ]
     write_landmarks(folder / "landmarks.tps", marks)
     write_table(folder / "species.csv", [{"name": n, "species": "xy"[i % 2]} for i, n in enumerate(names)])
+    visits = [{"name": name, "patient": f"P{i // 2}", "years": i % 2} for i, name in enumerate(names)]
+    write_table(folder / "visits.csv", visits)
     write_model(folder / "model.h5", Study(fit_model(shapes, crown.faces), tuple(names), "", False))
     return {name: crown.with_vertices(shape) for name, shape in zip(names, shapes, strict=True)}
 
@@ -98,6 +100,7 @@ SCENES = {
     "compute_matrix_by_generalised_procrustes": Scene("modelled"),
     "compute_matrix_by_symmetric_icp": Scene("arches", 2),
     "compute_scalar_by_signed_distance": Scene("arches", 2),
+    "generate_change_maps": Scene("modelled", 4, table="visits.csv"),
     "generate_cohort_template": Scene("clipped", values={"maxrounds": 2}),
     "generate_completion_from_model": Scene("modelled", 1, _MODEL),
     "generate_gpsa_corresponded_meshes": Scene("crowns", values={"prototypemesh": 0}),
