@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -17,8 +17,10 @@ from shapefilters.core.statistics.association import Association, holm, permutat
 from shapefilters.core.statistics.design import Design
 from shapefilters.core.statistics.disparity import disparity
 from shapefilters.layers import Layer
+from shapefilters.parameters import Range
 
 Row = dict[str, Any]
+Permutations = Annotated[int, Range(19, 1_000_000)]
 
 
 def with_holm(rows: Sequence[Row]) -> None:

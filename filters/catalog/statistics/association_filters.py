@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from shapefilters.catalog.statistics.anova import Anova, Row, with_holm
+from shapefilters.catalog.statistics.anova import Anova, Permutations, Row, with_holm
 from shapefilters.catalog.statistics.columns import Kind
 from shapefilters.catalog.statistics.formulas import Formula
 from shapefilters.catalog.statistics.lookup import Variables, check_name, listed
@@ -15,10 +15,8 @@ from shapefilters.document import Document
 from shapefilters.findings import Confidential
 from shapefilters.io.metadata import read_metadata
 from shapefilters.io.tables import key_of, write_table
-from shapefilters.parameters import InputFile, OutputFile, Range, Seed
+from shapefilters.parameters import InputFile, OutputFile, Seed
 from shapefilters.registry import Result, register
-
-Permutations = Annotated[int, Range(19, 1_000_000)]
 
 
 @register("Attach Table of Cases", cohort=True)

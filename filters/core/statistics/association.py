@@ -82,8 +82,8 @@ def _weights(whole: WholeShape, design: Design) -> Floats | None:
     return variances[0, design.cells] ** -0.5 if abs(np.log(factor[0])) > by_chance + 1e-3 else None
 
 
-def _vertex_fits(sample: Sample, design: Design) -> tuple[Floats, Floats]:
-    """F and the effects at each vertex, by ordinary least squares."""
+def vertex_fits(sample: Sample, design: Design) -> tuple[Floats, Floats]:
+    """The (n,) F and the (columns, n, d) effects for a sample of the design's rows, by least squares."""
     _, vertices, dimensions = sample.values.shape
     f, effects = np.empty(vertices), np.empty((vertices, len(design.to_effects), dimensions))
     for fit in sample.fits(design.nuisance, design.term):
@@ -107,7 +107,7 @@ def permutation_test(
         whole = WholeShape.of(rows.fits(design.nuisance, design.term, weights), count)
     if vertex_sample is not None:
         rows = design.rows_of(vertex_sample)
-        vertex_f, effects = _vertex_fits(rows, ordinary)
+        vertex_f, effects = vertex_fits(rows, ordinary)
         local = VertexTests(rows.fits(design.nuisance, design.term, weights), design.cells, len(vertex_f))
 
     def factors(axes: Floats, cells: Indices) -> Floats:

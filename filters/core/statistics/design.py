@@ -39,14 +39,14 @@ def _cells(traits: Floats) -> Indices:
     return np.unique(np.where(counts[cells] < _SMALLEST_CELL, -1, cells), return_inverse=True)[1].ravel()
 
 
-def _contrasts(subjects: Indices) -> tuple[Floats, Indices]:
-    """(N − subjects, N) orthonormal differences between the cases of a subject, and the subject of each."""
+def contrasts_within(subjects: Indices) -> Floats:
+    """(N − subjects, N) orthonormal differences between the cases of each of the (N,) subjects."""
     counts = np.bincount(subjects)
-    owners = np.repeat(np.arange(len(counts)), counts - 1)
+    owners = np.repeat(np.arange(len(counts)), np.maximum(counts - 1, 0))
     contrasts = np.zeros((len(owners), len(subjects)))
     for subject in np.flatnonzero(counts > 1):
         contrasts[np.ix_(owners == subject, subjects == subject)] = helmert(counts[subject])
-    return contrasts, owners
+    return contrasts
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Design:
         mixing, needs_all = None, True
         if subjects is not None and len(np.unique(subjects)) < count:
             subjects = np.unique(subjects, return_inverse=True)[1]
-            mixing = _contrasts(subjects)[0]
+            mixing = contrasts_within(subjects)
             if within is None:
                 added = axes_of(own, axes_of(before))
                 within = bool(
