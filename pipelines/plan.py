@@ -9,7 +9,19 @@ from shapefilters.document import MeshId
 from shapefilters.parameters import suggestion
 from shapefilters.session.steps import Step, read_steps
 
-RUN_WIDE = ("method", "device", "unit", "meshformat", "subject", "time", "permutations")
+RUN_WIDE = (
+    "method",
+    "device",
+    "unit",
+    "meshformat",
+    "subject",
+    "time",
+    "permutations",
+    "response",
+    "testregion",
+    "regionfile",
+    "sidecolumn",
+)
 
 
 def built_in_pipelines() -> dict[str, Path]:

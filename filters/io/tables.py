@@ -20,7 +20,7 @@ import numpy as np
 from shapefilters.core.arrays import Floats
 from shapefilters.core.errors import BadInput
 from shapefilters.io import limits
-from shapefilters.io.text import read_bytes, read_text, replacing
+from shapefilters.io.text import read_bytes, read_text, reading, replacing
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -38,6 +38,7 @@ _MAYBE_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,'’ ])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_MARKED_AS_TEXT = tuple(f"'{start}" for start in _FORMULA_STARTS)
 
 
 def key_of(text: str) -> str:
@@ -70,7 +71,7 @@ def _csv_rows(path: str | Path) -> list[list[str]]:
     if last != ["end"]:
         raise BadInput(f"{path}, row {len(rows) + 1}: a quote is opened and never closed.")
     _require_size(path, len(rows), len(rows) * max(map(len, rows)))
-    return rows
+    return [[cell[1:] if cell.startswith(_MARKED_AS_TEXT) else cell for cell in row] for row in rows]
 
 
 def _typed_cell(value: Any) -> str:
@@ -110,7 +111,7 @@ def _xlsx_sheets(path: str | Path) -> Iterator[list[list[str]]]:
     import openpyxl
 
     data = io.BytesIO(read_bytes(path, limits.TEXT_BYTES))
-    try:
+    with reading(path, "a workbook"):
         if sum(part.file_size for part in zipfile.ZipFile(data).infolist()) > limits.TEXT_BYTES:
             raise BadInput(
                 f"{path}: unpacked, it is over the limit of {limits.TEXT_BYTES // limits.MEGABYTE} MB."
@@ -119,10 +120,6 @@ def _xlsx_sheets(path: str | Path) -> Iterator[list[list[str]]]:
             book = openpyxl.load_workbook(data, read_only=True, data_only=True, keep_links=False)
         with closing(book):
             yield from (_sheet_rows(path, sheet) for sheet in book.worksheets)
-    except BadInput:
-        raise
-    except Exception as error:
-        raise BadInput(f"{path}: this workbook is damaged ({' '.join(str(error).split())[:200]}).") from None
 
 
 def _frame_rows(frame: "DataFrame") -> list[list[str]]:

@@ -1,38 +1,106 @@
-"""The report's sections on tests, prediction and how the table was read."""
+"""The report's sections on tests, prediction, asymmetry and how the table was read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from shapefilters.catalog.statistics.variables import Variable, grouping
-from shapefilters.core.errors import BadInput
-from shapefilters.io.tables import as_numbers
 from shapefilters.pipelines.cohort import Cohort
-from shapefilters.pipelines.report.parts import Grid, Section
+from shapefilters.pipelines.report.parts import Chart, Grid, Section, Series, is_empty
 
-_MOST_GROUPS = 10
+Rows = Sequence[Mapping[str, Any]]
+
+_LEADING = (
+    "variable",
+    "test",
+    "groups",
+    "effect",
+    "adjusted_for",
+    "cases",
+    "subjects",
+    "f",
+    "r_squared",
+    "p",
+    "p_holm",
+)
+_HEADINGS = {
+    "z": "Effect size, Z",
+    "df": "df",
+    "error_df": "Error df",
+    "sum_of_squares": "Sum of squares",
+    "error_sum_of_squares": "Error sum of squares",
+    "p_disparity": "p of disparity",
+    "low": "95% interval, from",
+    "high": "95% interval, to",
+    "chance": "By guessing",
+}
 
 
-def colouring_groups(cohort: Cohort, names: tuple[str, ...]) -> Variable:
-    """The column to colour by: one that was tested as groups, or called so, or else any that holds a few."""
-    rows = {case.source.name: case.source.metadata for case in cohort.cases}
-    columns = {
-        key: [rows.get(name, {}).get(key, "") for name in names] for row in rows.values() for key in row
-    }
-    tests = [test["variable"] for test in cohort.results.get("tests", ()) if test["test"] == "groups"]
-    tested = [key for key in columns if key in tests or f"table_{key}" in tests]
-    for key in sorted(columns, key=lambda key: (key not in tested, "group" not in key)):
-        try:
-            named = key in tested or "group" in key or as_numbers(columns[key]) is None
-        except BadInput:
-            continue
-        if named and 1 < len((groups := grouping(key, columns[key])).levels) <= _MOST_GROUPS:
-            return groups
-    return grouping("", ["cases"] * len(names))
+def _worded(rows: Rows) -> list[dict[str, Any]]:
+    return [{_HEADINGS.get(key, key): cell for key, cell in row.items() if key != "map"} for row in rows]
+
+
+def _tests(title: str, rows: Rows) -> Grid:
+    caption = (
+        "p is from permutations. It is adjusted for the other variables or, for a pair of groups, for the "
+        "other pairs. Disparity is the variance within each group. Z compares effects between studies."
+    )
+    leading = [key for key in _LEADING if not all(is_empty(row.get(key)) for row in rows)]
+    ordered = [{key: row.get(key) for key in leading} | dict(row) for row in rows]
+    return Grid(title, caption, _worded(ordered), leading=len(leading))
+
+
+def _prediction(results: Mapping[str, Any]) -> Section:
+    text = (
+        f"Each case's {results['predicted']} was predicted by a model that had seen no case of its subject, "
+        f"in {results['prediction_folds']} folds. The mean shape's view has a map of what tells it."
+    )
+    grids = [Grid("Success", "Balanced accuracy counts every group equally.", _worded(results["prediction"]))]
+    if results["confusion"]:
+        grids.append(
+            Grid("Confusion matrix", "How many of each group were taken for which.", results["confusion"])
+        )
+    rows, charts = results["predictions"], []
+    names, actual = ([row[key] for row in rows] for key in ("name", "actual"))
+    if not results["confusion"]:
+        series = [Series("cases", actual, [row["predicted"] for row in rows], names)]
+        caption = "A perfect prediction would lie on the diagonal."
+        charts.append(Chart("prediction", "Prediction", caption, "points", "Actual", "Predicted", series))
+    return Section("Prediction", text, charts=charts, grids=grids)
+
+
+def _asymmetry(results: Mapping[str, Any]) -> Section:
+    text = (
+        ""
+        if results["symmetry_kind"] == "repeats"
+        else (
+            "Directional asymmetry is what all subjects share, and fluctuating asymmetry is each one's own. "
+            "The mean shape's view has a map of each. "
+        )
+    )
+    if "repeatability" in results:
+        text += f"Repeated scans show that {1 - results['repeatability']:.1%} of the variance is measurement error."
+    else:
+        text += "Without repeated scans, fluctuating asymmetry includes the measurement error."
+    caption = "A mean square is that of one vertex. Each row is tested against the one below it."
+    return Section(
+        "Asymmetry and measurement error",
+        text,
+        grids=[Grid("", caption, _worded(results["asymmetry_anova"]))],
+    )
 
 
 def statistics_sections(cohort: Cohort) -> Iterator[Section]:
-    if tests := cohort.results.get("tests"):
-        caption = (
-            "p is from permutations. p_holm is adjusted for the other variables or, for a pair of groups, "
-            "for the other pairs. significant_share is that of the vertices significant at 5%, family-wise."
-        )
-        yield Section("Groups and covariates", grids=[Grid("Tests", caption, tests)])
+    results = cohort.results
+    grids = [
+        _tests(title, results[key])
+        for title, key in (("Tests", "tests"), ("Allometry", "allometry_tests"))
+        if results.get(key)
+    ]
+    if results.get("readings"):
+        caption = "If a column was misread, name it in 'groups', 'covariates' or 'subject', and run again."
+        grids.append(Grid("How each column was read", caption, results["readings"]))
+    if grids:
+        yield Section("Groups and covariates", grids=grids)
+    if "prediction" in results:
+        yield _prediction(results)
+    if "asymmetry_anova" in results:
+        yield _asymmetry(results)

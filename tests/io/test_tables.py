@@ -88,6 +88,7 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path):
     )
     with (tmp_path / "t.csv").open(encoding="utf-8-sig", newline="") as file:
         assert list(csv.reader(file)) == [["'=a", *"bcdef"], ["'=1+1", "'@SUM(1)", "-1.5", "-3", 'é,"x"', ""]]
+    assert read_table(tmp_path / "t.csv", [["=a"]]).rows[2]["b"] == "@SUM(1)"
 
 
 def test_rows_find_their_cases_and_strangers_are_listed(tmp_path):
