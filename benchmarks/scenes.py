@@ -101,6 +101,9 @@ SCENES = {
     "compute_matrix_by_symmetric_icp": Scene("arches", 2),
     "compute_scalar_by_signed_distance": Scene("arches", 2),
     "generate_change_maps": Scene("modelled", 4, table="visits.csv"),
+    "generate_asymmetry_maps": Scene(
+        "modelled", values={"symmetry": "repeats", "subject": "species"}, table="species.csv"
+    ),
     "generate_cohort_template": Scene("clipped", values={"maxrounds": 2}),
     "generate_completion_from_model": Scene("modelled", 1, _MODEL),
     "generate_gpsa_corresponded_meshes": Scene("crowns", values={"prototypemesh": 0}),
@@ -113,6 +116,8 @@ SCENES = {
     "generate_registered_cohort": Scene("clipped", values={"templatemesh": 0}),
     "generate_shape_association_maps": Scene("modelled", table="species.csv"),
     "generate_shape_model": Scene("modelled", all_pairs=True),
+    "generate_shape_prediction": Scene("modelled", values={"predict": "species"}, table="species.csv"),
+    "generate_size_corrected_shapes": Scene("modelled"),
     "generate_surface_from_segmentation": Scene("mask", 1, {"segmentation": "ct.nii.gz", "label": "52"}),
     "generate_variance_map": Scene("modelled"),
     "generate_vessel_centerline": Scene("walls", 1),
@@ -133,6 +138,7 @@ SCENES = {
     "meshing_repair_surface": Scene("arches", 1),
     "save_case_landmarks": Scene("modelled", before=_MARKED),
     "save_case_mesh": Scene("arches", 1),
+    "save_semilandmarks": Scene("modelled"),
     "save_shape_model": Scene("modelled", 1, {"file": "copy.h5"}, (("load_shape_model", _MODEL),)),
     "save_solver_surfaces": Scene("clipped"),
     "set_case_metadata": Scene("modelled", values={"table": "species.csv"}),

@@ -77,7 +77,8 @@ def _asymmetry(results: Mapping[str, Any]) -> Section:
         )
     )
     if "repeatability" in results:
-        text += f"Repeated scans show that {1 - results['repeatability']:.1%} of the variance is measurement error."
+        share = 1 - results["repeatability"]
+        text += f"Repeated scans show that {share:.1%} of the variance is measurement error."
     else:
         text += "Without repeated scans, fluctuating asymmetry includes the measurement error."
     caption = "A mean square is that of one vertex. Each row is tested against the one below it."
