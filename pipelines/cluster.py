@@ -51,7 +51,7 @@ class ClusterWorkers:
             raise ConnectionError("The Dask scheduler was lost. Start it, and repeat the command") from None
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
-        return ((task, outcome_of(task, answer)) for task, answer in self._finished(run_task, tasks))
+        return ((task, outcome_of(answer)) for task, answer in self._finished(run_task, tasks))
 
     def map(self, function: Callable, items: Mapping[Path, Any], tick: Callable[[], None]) -> None:
         import cloudpickle

@@ -137,12 +137,9 @@ class Cohort:
         self._log(steps, start)
 
     def _take(self, case: Case, task: Task, outcome: Outcome) -> None:
-        case.key, case.scene, case.trace = (
-            store.key_from(task.key, outcome.cells),
-            outcome.scene,
-            outcome.trace,
-        )
-        case.first = case.first if case.first.layers else outcome.scene
+        case.key, case.trace = store.key_from(task.key, outcome.cells), outcome.trace
+        case.scene = case.scene.after(outcome)
+        case.first = case.first if case.first.layers else case.scene
         case.findings.add(outcome.findings)
         case.seconds += outcome.seconds
         if not outcome.findings.failure:
@@ -215,7 +212,7 @@ class Cohort:
             if name in added:
                 case.scene = scene.with_layer(max(scene.layers) + 1, added[name])
             elif name in changed and not added:
-                case.scene = scene.with_layer(scene.current, changed[name])
+                case.scene = scene.with_change(doc.lent[case.mesh_id], changed[name])
             else:
                 case.left_behind |= bool(added) or (bool(changed) and not case.included)
                 continue

@@ -32,6 +32,11 @@ def _paragraphs(spec: Filter) -> list[str]:
     scope = "once on the whole cohort" if spec.cohort else "once for each case"
     texts = [spec.help.short_description or "", *(spec.help.long_description or "").split("\n\n")]
     texts += [f"In MeshLab and in scripts it is “{spec.menu_name}”. A run calls it {scope}."]
+    texts += [
+        f"Left at auto, {', '.join(f'`{key}`' for key in keys)} take{'s' * (len(keys) == 1)} "
+        f"what `{giver}` found earlier."
+        for giver, keys in spec.takes.items()
+    ]
     return [" ".join(text.split()) for text in texts if text]
 
 

@@ -7,14 +7,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from shapefilters import core, pipelines
 from shapefilters.core.errors import ShapeFiltersError
 from shapefilters.io.text import replacing
 
 _PLAIN_DATA = {
-    *("_frombuffer", "_reconstruct", "dtype", "ndarray", "scalar", "csr_array", "csc_array"),
+    *("_frombuffer", "_reconstruct", "asarray", "dtype", "ndarray", "scalar", "csr_array", "csc_array"),
     *("Path", "PosixPath", "WindowsPath"),
 }
+_NARROWER = {np.dtype(np.int64): (np.uint16, np.int32), np.dtype(np.float64): (np.float32,)}
+_SMALL_ARRAY = 1000
 
 
 class _DataOnly(pickle.Unpickler):
@@ -32,9 +36,22 @@ class _DataOnly(pickle.Unpickler):
         raise pickle.UnpicklingError(f"{module}.{name} is not data")
 
 
+class _Compact(pickle.Pickler):
+    """Keeps large arrays in the narrowest type that holds them exactly, which halves a mesh."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is not np.ndarray or value.size < _SMALL_ARRAY:
+            return NotImplemented
+        for narrow in _NARROWER.get(value.dtype, ()):
+            with np.errstate(over="ignore"):
+                if np.array_equal(packed := value.astype(narrow), value, equal_nan=True):
+                    return np.asarray, (packed, value.dtype)
+        return NotImplemented
+
+
 def save(path: Path, value: Any) -> None:
     with replacing(path) as scratch, scratch.open("wb") as file:
-        pickle.dump(value, file, protocol=5)
+        _Compact(file, protocol=5).dump(value)
 
 
 def load(path: Path) -> Any:

@@ -4,8 +4,9 @@ import shutil
 import time
 import traceback
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any
 
 from shapefilters.catalog.mesh.layer_filters import save_layer
 from shapefilters.catalog.mesh.reading import read_layer
@@ -26,20 +27,43 @@ from shapefilters.session.steps import Step
 
 
 @dataclass(frozen=True)
-class Scene:
-    """A case's layers. Those that no cohort step has changed wait on disk, under the work folder."""
+class Stored:
+    """A layer that waits on disk."""
 
-    layers: Mapping[int, Layer | Path] = field(default_factory=dict)
+    path: Path  # Under the work folder.
+    changes: Mapping[str, Any] = field(default_factory=dict)  # What cohort steps have set since, by field.
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A case's layers. Only what cohort steps have made of them is held in memory."""
+
+    layers: Mapping[int, Layer | Stored] = field(default_factory=dict)
     current: int = 0
     touched: frozenset[int] = frozenset()  # The layers that a step has changed or added.
 
     def layer(self, mesh_id: int, work: Path) -> Layer:
         held = self.layers[mesh_id]
-        return held if isinstance(held, Layer) else store.load(work / held)
+        return held if isinstance(held, Layer) else replace(store.load(work / held.path), **held.changes)
 
-    def with_layer(self, mesh_id: int, layer: Layer) -> "Scene":
+    def with_layer(self, mesh_id: int, layer: Layer | Stored) -> "Scene":
         """The scene with a changed or new layer as its current one."""
         return Scene({**self.layers, mesh_id: layer}, mesh_id, self.touched | {mesh_id})
+
+    def with_change(self, before: Layer, after: Layer) -> "Scene":
+        """The scene after a change of its current layer. A mesh that was only moved stays on disk."""
+        if isinstance(held := self.layers[self.current], Layer):
+            return self.with_layer(self.current, after)
+        names = (each.name for each in fields(Layer))
+        changes = {k: getattr(after, k) for k in names if getattr(after, k) is not getattr(before, k)}
+        return self.with_layer(self.current, Stored(held.path, {**held.changes, **changes}))
+
+    def after(self, outcome: "Outcome") -> "Scene":
+        """The scene as a task left it."""
+        if not outcome.layers:
+            return self
+        layers = {i: Stored(path) if path else self.layers[i] for i, path in outcome.layers.items()}
+        return Scene(layers, outcome.current, outcome.touched)
 
 
 @dataclass(frozen=True)
@@ -59,8 +83,10 @@ class Task:
 
 @dataclass(frozen=True)
 class Outcome:
-    scene: Scene
     findings: Findings
+    layers: Mapping[int, Path | None] = field(default_factory=dict)  # None for one that is as it came.
+    current: int = 0
+    touched: frozenset[int] = frozenset()
     seconds: float = 0.0
     written: Mapping[Path, tuple[int, int]] = field(default_factory=dict)  # Each file's size and time.
     cells: Mapping[str, str | None] = field(default_factory=dict)  # What its steps read of the table.
@@ -75,7 +101,7 @@ def stored_outcome(task: Task) -> Outcome | None:
     """The outcome of the same task in an earlier run, if it is whole and its files are as they were."""
     try:
         outcome = store.load(task.work / task.key / "outcome")
-        layers = [task.work / held for held in outcome.scene.layers.values()]
+        layers = [task.work / path for path in outcome.layers.values() if path]
     except Exception:
         return None
     whole = all(path.is_file() for path in layers) and outcome.written == _stamps(task.files)
@@ -110,13 +136,14 @@ def _export(doc: Document, source: Source, touched: frozenset[int]) -> None:
 
 def run_task(task: Task) -> Outcome:
     """Run and store a task. What goes wrong with its case is a finding; only the disk's errors are raised."""
-    start, scene, findings, trace = time.perf_counter(), task.scene, Findings(), ""
+    start, findings, trace = time.perf_counter(), Findings(), ""
+    scene, touched = task.scene, task.scene.touched
     shutil.rmtree(task.work / task.key, ignore_errors=True)
     task.files.mkdir(parents=True)
     doc, source, row = Document({}), task.source, WatchedRow(task.source.metadata)
     try:
         if scene.layers:
-            lent = LazyLayers(scene.layers, lambda i: attached(task.scene.layer(i, task.work), source, row))
+            lent = LazyLayers(scene.layers, lambda i: attached(scene.layer(i, task.work), source, row))
             doc = Document(lent, scene.current)
         else:
             read = (_read(source, path, task.steps) for path in source.files)
@@ -125,9 +152,9 @@ def run_task(task: Task) -> Outcome:
             )
         doc.folder = task.files
         doc = apply_to_case(doc, task.steps, findings)
-        scene = replace(scene, touched=(scene.touched | doc.changes.keys()) & set(doc.ids))
+        touched = (touched | doc.changes.keys()) & set(doc.ids)
         if task.export:
-            _export(doc, source, scene.touched)
+            _export(doc, source, touched)
     except OSError:
         raise
     except ShapeFiltersError as error:
@@ -136,14 +163,12 @@ def run_task(task: Task) -> Outcome:
         findings.failure = f"An internal error stopped this case ({error!r}). run.json has the details."
         trace = traceback.format_exc()
 
-    paths = {}
-    for mesh_id in doc.ids:
-        if mesh_id not in doc.changes and isinstance(held := task.scene.layers.get(mesh_id), Path):
-            paths[int(mesh_id)] = held
-        else:
-            paths[int(mesh_id)] = Path(task.key, f"layer-{mesh_id}")
-            store.save(task.work / paths[mesh_id], detached(doc[mesh_id], task.source))
-    scene = Scene(paths, int(doc.current_id), scene.touched)
-    outcome = Outcome(scene, findings, time.perf_counter() - start, _stamps(task.files), row.read, trace)
+    paths: dict[int, Path | None] = dict.fromkeys(map(int, doc.ids))
+    for mesh_id in paths:
+        if mesh_id in doc.changes or mesh_id not in scene.layers:
+            paths[mesh_id] = path = Path(task.key, f"layer-{mesh_id}")
+            store.save(task.work / path, detached(doc[mesh_id], source))
+    seconds, written = time.perf_counter() - start, _stamps(task.files)
+    outcome = Outcome(findings, paths, int(doc.current_id), touched, seconds, written, row.read, trace)
     store.save(task.work / task.key / "outcome", outcome)
     return outcome

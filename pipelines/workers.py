@@ -55,8 +55,8 @@ class Lost:
     reason: str = _CRASH
 
 
-def outcome_of(task: Task, answer: "Outcome | Lost") -> Outcome:
-    return Outcome(task.scene, Findings(failure=answer.reason)) if isinstance(answer, Lost) else answer
+def outcome_of(answer: "Outcome | Lost") -> Outcome:
+    return Outcome(Findings(failure=answer.reason)) if isinstance(answer, Lost) else answer
 
 
 def beside_others(function: Callable[[T], R], item: T, threads: int = 1) -> R:
@@ -164,7 +164,7 @@ class LocalWorkers:
                 yield item, answer
 
     def run(self, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
-        return ((task, outcome_of(task, answer)) for task, answer in self._finished(run_task, tasks))
+        return ((task, outcome_of(answer)) for task, answer in self._finished(run_task, tasks))
 
     def map(self, function: Callable, items: Mapping[Path, Any], tick: Callable[[], None]) -> None:
         paths = list(items)

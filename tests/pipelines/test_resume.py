@@ -8,6 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from filelock import FileLock
 
@@ -113,6 +114,19 @@ def test_a_new_column_or_a_moved_folder_repeats_only_what_reads_it(tmp_path):
     (moved / "t.csv").write_text("name,age\na,3\nb,4\n")
     assert command(*remesh("scans", "out", 100), "--metadata", "t.csv", cwd=moved).returncode == 0
     assert reused(moved / "out") == {"a", "b"} and cases(moved / "out")["b"]["age"] == "4"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stored_arrays_come_back_exactly_and_small(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    exact = rng.normal(size=(2000, 3))
+    arrays = [rng.integers(low, high, (2000, 3)) for low, high in [(0, 2**16), (-1, 9), (0, 2**40)]]
+    arrays += [exact, exact * 1e300, np.float64(np.float32(np.where(exact > 1, np.nan, exact))), exact > 0]
+    store.save(tmp_path / "all", [*arrays, arrays[0]])
+    *found, again = store.load(tmp_path / "all")
+    for array, back in zip(arrays, found, strict=True):
+        np.testing.assert_array_equal(back, array, strict=True)
+    assert again is found[0] and (tmp_path / "all").stat().st_size < 0.75 * sum(a.nbytes for a in arrays)
 
 
 def test_stored_work_knows_the_cells_that_it_rests_on():
