@@ -38,20 +38,21 @@ def selected_part(layer: Layer) -> Mesh:
     return mesh.submesh(faces)[0]
 
 
-def _picked_on(layer: Layer, file: str) -> Landmarks | None:
+def picked_on(layer: Layer, file: str) -> Landmarks | None:
+    """The points of a file, or else the layer's own, in the layer's own coordinates."""
     if not file:
         return None if layer.landmarks is None else landmarks_of(layer)
     picked, *others = read_landmarks(file)
     if others or picked.points.shape[1] != 3:
         raise BadInput(f"{file} must hold the 3D points of one specimen.")
-    return picked
+    return picked.in_space(layer.frame.space)
 
 
 def picked_pairs(layers: Sequence[Layer], files: Sequence[str], start: Start) -> tuple[Points, Points] | None:
     """The world positions of the points that both layers have, if the alignment is to start from them."""
     if start in ("search", "current"):
         return None
-    ours, theirs = map(_picked_on, layers, files)
+    ours, theirs = map(picked_on, layers, files)
     if ours is None or theirs is None:
         if start == "landmarks" or any(files):
             lacking = layers[ours is not None].name

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from shapefilters.catalog.alignment.pairing import two_layers
+from shapefilters.catalog.alignment.pairing import picked_pairs, two_layers
 from shapefilters.catalog.registration.fits import (
     TEMPLATE_NAME,
     Whole,
@@ -13,19 +13,39 @@ from shapefilters.catalog.registration.fits import (
     surface_of,
     template_of,
     with_published_parameters,
+    world_ends,
 )
+from shapefilters.catalog.registration.warp_filters import Undeformed
 from shapefilters.core.arrays import Points
 from shapefilters.core.backends.batches import Job
 from shapefilters.core.compute import in_background
 from shapefilters.core.errors import BadInput
-from shapefilters.core.landmarks import carried
+from shapefilters.core.landmarks import Ground, carried, present
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.registration import Template
+from shapefilters.core.registration.steering import cross_validated, misses, steered
 from shapefilters.core.registration.template import ready_for
 from shapefilters.document import Document, MeshId
+from shapefilters.io.landmarks import landmarks_by_case
 from shapefilters.layers import Layer
-from shapefilters.parameters import Auto, Method
+from shapefilters.parameters import Auto, InputFile, Method
 from shapefilters.registry import Result, register
+
+
+def _with_landmarks(layers: tuple[Layer, Layer], path: str) -> tuple[Layer, ...]:
+    """The layers with their landmarks from a file or a folder, if one is given."""
+    if not path:
+        return layers
+    found, marked = landmarks_by_case(path, [layer.name for layer in layers]), []
+    for layer in layers:
+        if layer.name not in found:
+            raise BadInput(f"{path}: no landmarks in it are named after '{layer.name}'.")
+        own, ground = found[layer.name].in_space(layer.frame.space), Ground(layer.mesh)
+        if present(own.points).any() and ground.misfit(own.points) > 1:
+            cause = f", since {repair.cause}" if (repair := ground.repair(own.points)) else ""
+            raise BadInput(f"{path}: the landmarks of '{layer.name}' lie off its surface{cause}.")
+        marked.append(replace(layer, landmarks=own.points, landmark_labels=own.labels))
+    return tuple(marked)
 
 
 @register("Chamfer-Laplacian Registration", paper="aorta")
@@ -38,6 +58,8 @@ def compute_coord_by_chamfer_laplacian_registration(
     method: Method = "default",
     device: str = "auto",
     align: bool = True,
+    landmarks: InputFile = InputFile(""),
+    steer: bool = False,
     **published: Any,
 ) -> Result:
     """Deform the source onto the reference, so that its vertices keep their anatomical meaning.
@@ -51,25 +73,39 @@ def compute_coord_by_chamfer_laplacian_registration(
         method: `default` is fast, free of scale and avoids folds. `published` is the paper's.
         device: `cpu`, a torch device such as `cuda`, or `auto` for a GPU where that is faster.
         align: Align the source first. Otherwise it starts from where it is.
+        landmarks: A file of both meshes' landmarks, or a folder with a file for each, named as the meshes
+            are. Empty for the layers' own.
+        steer: Let three or more landmarks give the pose, and pull the fit until they meet.
 
     Returns:
         `mean_distance` and `hausdorff`, from the vertices of each to the other's surface; `root_chamfer`
         and `vertex_hausdorff`, between vertices as in the paper; `folds`; `self_intersections`, in faces;
-        `paired_ends`; `loss`, a squared length for each step; and `device`, the one that was used.
+        `paired_ends`; `loss`, a squared length for each step; and `device`, the one that was used. With
+        `landmarks` or `steer`: `landmark_gap`, the mean distance left between them, and `transfer_error`,
+        the same in fits that each did not steer.
     """
-    source, reference = two_layers(doc, sourcemesh, referencemesh)
+    source, reference = _with_landmarks(two_layers(doc, sourcemesh, referencemesh), landmarks)
+    pairs = picked_pairs((source, reference), ("", ""), "landmarks") if steer or landmarks else None
     settings = settings_for(method, published)
     surface = in_background(lambda: ready_for(surface_of(reference), settings, len(source.mesh.vertices)))
     template, target = template_of(source, settings, device), surface()
-    fit = template.register(target, align=align)
+    device = template.backend.name
+    steering = partial(
+        steered, source.world, target, settings=settings, ends=world_ends(source), device=device, align=align
+    )
+    fit = steering(*pairs) if pairs and steer else template.register(target, align=align)
     figures, doubts = judged(fit, target.mesh, 0)
+    if pairs:
+        gaps = misses(source.world, fit.vertices, *pairs)
+        errors = cross_validated(source.world, steering, *pairs) if steer else gaps
+        figures |= {"landmark_gap": float(gaps.mean()), "transfer_error": float(errors.mean())}
     doc.doubt(source, *doubts)
     deformed = source.with_world(source.world.with_vertices(fit.vertices))
     if source.landmarks is not None:
-        (landmarks,) = carried(source.landmarks, source.mesh, [deformed.mesh.vertices])
-        deformed = replace(deformed, landmarks=landmarks)
-    doc[sourcemesh] = deformed
-    return {**figures, "device": template.backend.name}
+        (points,) = carried(source.landmarks, source.mesh, [deformed.mesh.vertices])
+        deformed = replace(deformed, landmarks=points)
+    doc[sourcemesh] = deformed.with_side(Undeformed(source.mesh.vertices))
+    return {**figures, "device": device}
 
 
 def _fitted(
