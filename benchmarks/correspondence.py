@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import yardstick
+from benchmarks import score
 from benchmarks.timing import row
 from shapefilters.core.search import Tree
 from shapefilters.io.meshes import read_mesh, write_mesh
@@ -31,7 +31,7 @@ def figures(out, raws):
     kept = np.flatnonzero(np.max([found.distance for found in near], axis=0) < ON_THE_WALL)[::5]
     fits = [read_mesh(out / "registered" / f"{name}.ply") for name in raws]
     truth = np.array([raw.vertices[kept] for raw in raws.values()])
-    error = yardstick("score").landmark_transfer([(fit.vertices, fit.faces) for fit in fits], truth)["mean"]
+    error = score.landmark_transfer([(fit.vertices, fit.faces) for fit in fits], truth)["mean"]
     curves = list(cases(out, "quality.csv", "modes").values())
     compactness, generalisation = (
         [float(r[key]) for r in curves if r[key]] for key in ("compactness", "generalisation")

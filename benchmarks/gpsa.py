@@ -9,15 +9,14 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from benchmarks.measure import cost_of, yardstick
+from benchmarks import score
+from benchmarks.measure import cost_of
 from benchmarks.timing import row
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.procrustes.generalised import superimpose
 from shapefilters.core.transform import transform
 from tests.commands import cases, record
 from tests.data import DATA
-
-score = yardstick("score")
 
 
 def run(name: str, out: Path, *settings: str) -> float:

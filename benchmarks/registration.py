@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import shapefilters
-from benchmarks.measure import yardstick
+from benchmarks.baseline import published_seconds
 from benchmarks.timing import best_time, row
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.registration import register
@@ -38,7 +38,7 @@ def speed(out):
     for name, target in targets.items():
         target = remesh(target, 20_000)
         aligned = register(source, target).surface  # The yardstick is quickest on surfaces that lie together.
-        baseline = yardstick("baseline").published_seconds(arrays(aligned), arrays(target))
+        baseline = published_seconds(arrays(aligned), arrays(target))
         pair = {"source": source, "target": target.transformed(random_pose(0))}
         ours = time_in_fresh_meshset(pair, shapefilters.compute_coord_by_chamfer_laplacian_registration)
         measured = f"{baseline / ours:.0f} times: {ours:.2f} s against {baseline:.1f} s"

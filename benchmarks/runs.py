@@ -1,4 +1,4 @@
-"""Whole aorta runs through the command line, start-up included, judged by the yardstick's own code.
+"""Whole aorta runs through the command line, start-up included, judged by `score`.
 
 python -m benchmarks.runs [cohort] [real] [cluster] [scale]
 
@@ -12,7 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import cost_of, yardstick
+from benchmarks import score
+from benchmarks.measure import cost_of
 from benchmarks.timing import row
 from shapefilters.core.transform import compose
 from shapefilters.core.units import MILLIMETRES
@@ -42,7 +43,7 @@ def pair(path):
 
 
 def report_fits(title, inputs, out):
-    score, fits, raw = yardstick("score"), [], {"no": [], "yes": []}
+    fits, raw = [], {"no": [], "yes": []}
     rows = cases(out)
     for path in sorted(inputs.iterdir()):
         if (out / "registered" / f"{path.stem}.ply").exists():
@@ -121,7 +122,7 @@ def real(scratch):
     for name, motion in motions.items():
         back = read_mesh(scratch / "c" / "registered" / f"{name}.ply").transformed(np.linalg.inv(motion))
         first = pair(scratch / "a" / "registered" / f"{name}.ply")
-        changes.append(yardstick("score").to_surface(back.vertices, first).mean() * units[name])
+        changes.append(score.to_surface(back.vertices, first).mean() * units[name])
     row(
         "Another pose, unit and vertex order: worst mean change of the surface",
         "0.1 mm",
