@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.statistics.pca import fit_model
 from shapefilters.core.transform import compose
@@ -49,6 +50,8 @@ def modelled(folder, cases, vertices):
         Landmarks(shape[:: vertices // 10], specimen=name) for name, shape in zip(names, shapes, strict=True)
     ]
     write_landmarks(folder / "landmarks.tps", marks)
+    write_landmarks(folder / "crown1.pp", marks[1:2])
+    write_mesh(folder / "top.ply", Mesh(shapes[0][shapes[0][:, 2] > np.median(shapes[0][:, 2])]))
     write_table(folder / "species.csv", [{"name": n, "species": "xy"[i % 2]} for i, n in enumerate(names)])
     visits = [{"name": name, "patient": f"P{i // 2}", "years": i % 2} for i, name in enumerate(names)]
     write_table(folder / "visits.csv", visits)
@@ -91,6 +94,7 @@ _MARKED = (("load_case_landmarks", {"landmarks": "landmarks.tps"}),)
 _EXPANDED = (("get_palatal_expansion", {}),)
 SCENES = {
     "compute_coord_by_chamfer_laplacian_registration": Scene("clipped", 2),
+    "compute_coord_by_fitted_warp": Scene("modelled", 3, {"startmesh": 1}),
     "compute_coord_by_gpsa_prototype_update": Scene("modelled", 5),
     "compute_coord_by_staircase_smoothing": Scene("arches", 1, {"when": "always"}),
     "compute_landmarks_by_correspondence": Scene("modelled", before=_MARKED),
@@ -104,6 +108,7 @@ SCENES = {
     "generate_asymmetry_maps": Scene(
         "modelled", values={"symmetry": "repeats", "subject": "species"}, table="species.csv"
     ),
+    "compute_selection_by_correspondence": Scene("modelled", values={"paintedmesh": 0, "region": "top.ply"}),
     "generate_cohort_template": Scene("clipped", values={"maxrounds": 2}),
     "generate_completion_from_model": Scene("modelled", 1, _MODEL),
     "generate_gpsa_corresponded_meshes": Scene("crowns", values={"prototypemesh": 0}),
@@ -139,6 +144,7 @@ SCENES = {
     "save_case_landmarks": Scene("modelled", before=_MARKED),
     "save_case_mesh": Scene("arches", 1),
     "save_semilandmarks": Scene("modelled"),
+    "save_landmarks_by_fitted_warp": Scene("modelled", 2, {"startmesh": 1, "landmarks": "crown1.pp"}),
     "save_shape_model": Scene("modelled", 1, {"file": "copy.h5"}, (("load_shape_model", _MODEL),)),
     "save_solver_surfaces": Scene("clipped"),
     "set_case_metadata": Scene("modelled", values={"table": "species.csv"}),

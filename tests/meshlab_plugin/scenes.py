@@ -10,6 +10,7 @@ import numpy as np
 from shapefilters.core.transform import compose, transform
 from shapefilters.document import Document
 from shapefilters.io.landmarks import Landmarks, write_landmarks
+from shapefilters.io.meshes import write_mesh
 from shapefilters.io.tables import write_table
 from shapefilters.layers import Layer
 from shapefilters.pipelines.demos._aortas import random_aorta
@@ -125,6 +126,24 @@ def crowns(folder):
     for name in ("generate_projection_on_model", "generate_completion_from_model"):
         scene.choose(1)
         scene.run(name)
+    return scene
+
+
+def warps(folder):
+    """A steered fit, applied to a mesh inside it, to landmarks and to a region."""
+    shape, pose = blob(3), random_pose(0)
+    marks = shape.vertices[:12]
+    own, other = Landmarks(marks, specimen="a"), Landmarks(transform(pose, marks), specimen="b")
+    write_landmarks(folder / "a.tps", [own])
+    write_landmarks(folder / "both.tps", [own, other])
+    write_mesh(folder / "top.ply", shape.submesh(shape.face_centres[:, 2] > 0)[0].transformed(pose))
+    scene = InPython(a=shape, b=shape.transformed(pose), inner=shape.transformed(compose(np.eye(3) / 2)))
+    scene.run(
+        "compute_coord_by_chamfer_laplacian_registration", landmarks=str(folder / "both.tps"), steer=True
+    )
+    scene.run("compute_coord_by_fitted_warp")
+    scene.run("save_landmarks_by_fitted_warp", landmarks=str(folder / "a.tps"))
+    scene.run("compute_selection_by_correspondence", paintedmesh=1, region=str(folder / "top.ply"))
     return scene
 
 
