@@ -176,7 +176,7 @@ class Cohort:
             with self.folder.staging() as doc.folder:
                 known = self.side.get(Study)
                 applied = self.session.apply(step, doc)
-                if (study := self.side.get(Study)) is not known:
+                if (study := self.side.get(Study)) and study is not known:
                     write_model_shapes(doc, study)
         except Exception:
             for case in self.cases:  # What it found until then may be why it stopped.

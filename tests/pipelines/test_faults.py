@@ -1,5 +1,7 @@
 """A faulty mesh gives the clean one's result, in each workflow."""
 
+from itertools import takewhile
+
 import pytest
 
 from shapefilters.core.mesh.repair import repair
@@ -25,7 +27,8 @@ def figures(steps, *meshes):
 
 
 def test_aorta():
-    aorta, steps = random_aorta(1, voxel=1.8), load_pipeline("aorta_ssm")[:4]
+    aorta = random_aorta(1, voxel=1.8)
+    steps = list(takewhile(lambda step: not step.cohort, load_pipeline("aorta_ssm")))
     wall = aorta.mesh()
     clean = figures(steps, wall)
     lengths = [key for key in clean if key.startswith("raw_length")]
