@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from shapefilters.core.arrays import Floats, Points
+from shapefilters.core.arrays import Floats, Indices, Points
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.repair import drop_debris, repair
 from shapefilters.core.search import Tree
@@ -22,15 +22,15 @@ _TEETH = {
     "mixed": [*_INCISORS, *_MILK_TEETH, (10.4, 11.2, 4)],
     "primary": [(6.6, 5.2, 0), (5.4, 4.9, 0), *_MILK_TEETH],
 }
+_MILK_PLACES = {"permanent": (), "mixed": (2, 3, 4), "primary": range(5)}
 _GUM = -6.5  # The height of the gum's ridge. The cusps reach about 0.
 
 
 @dataclass(frozen=True)
 class Arch:
     mesh: Mesh
-    crowns: (
-        Points  # (2, teeth, 3) the centres of the crowns on the −x and the +x side, from the midline back.
-    )
+    crowns: Points  # (2, teeth, 3) their centres on the −x and the +x side, from the midline back.
+    teeth: Indices  # Each face's FDI number, and 0 on the gum.
 
 
 def _ripples(rng: np.random.Generator, points: Floats, wavelength: float) -> Floats:
@@ -108,6 +108,7 @@ def generate_arch(
     field = (axes[2] - gum[..., None]) / slope[..., None]
 
     crowns = line[places] * [[[-1, 1, 1]], [[1, 1, 1]]] + [0, 0, -3] + rng.normal(0, 0.35, (2, len(teeth), 3))
+    numbers = np.zeros(field.shape, np.int8)
     for side, tooth in np.ndindex(crowns.shape[:2]):
         own = np.random.default_rng([seed, side, tooth])
         if (side, tooth) not in missing:
@@ -126,15 +127,19 @@ def generate_arch(
                 axis=-1,
             )
             length, width, cusps = teeth[tooth]
-            field[box] = np.minimum(
-                field[box], _crown(own, (grid - crowns[side, tooth]) @ frame, length, width, int(cusps))
+            crown = _crown(own, (grid - crowns[side, tooth]) @ frame, length, width, int(cusps))
+            numbers[box][crown < field[box]] = (
+                11 + 10 * side + tooth + 40 * (tooth in _MILK_PLACES[dentition])
             )
+            field[box] = np.minimum(field[box], crown)
 
     mesh = isosurface(-field)
     mesh = mesh.with_vertices(low + spacing * mesh.vertices.astype(np.float32))
     out = outside(mesh.face_centres)
     scanned = ((out < 0) | (mesh.face_centres[:, 2] > -15)) & (palate | (out > -11))
-    return Arch(drop_debris(repair(mesh.submesh(scanned)[0]), 1.0), crowns)
+    mesh = drop_debris(repair(mesh.submesh(scanned)[0]), 1.0)
+    cells = np.rint((mesh.face_centres - low) / spacing).astype(int)
+    return Arch(mesh, crowns, numbers[tuple(cells.T)].astype(np.int64))
 
 
 def parted(points: Points, opening: float, tipping: float) -> Points:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shapefilters.catalog.dental.report_filters import ExpansionMaps
-from shapefilters.catalog.dental.results import TEETH
+from shapefilters.catalog.dental.tooth_figures import TEETH
 from shapefilters.core.compute import thread_map
 from shapefilters.layers import Layer
 from shapefilters.pipelines.cohort import Case, Cohort

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from shapefilters.catalog.dental.report_filters import get_palatal_expansion_tables
-from shapefilters.catalog.dental.results import ERROR_BINS, TEETH
+from shapefilters.catalog.dental.results import ERROR_BINS
+from shapefilters.catalog.dental.tooth_figures import TEETH
 from shapefilters.core.errors import BadInput
 from shapefilters.core.transform import compose, transform
 from shapefilters.document import Document

@@ -1,37 +1,43 @@
-"""Filters that prepare dental scans and measure how the upper arch has widened."""
+"""Filters that prepare dental scans and measure how an arch has changed."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from shapefilters.catalog.alignment.pairing import picked_pairs, two_layers
+from shapefilters.catalog.dental.picks import picked_teeth, points_file
 from shapefilters.catalog.dental.results import (
     ERROR_BINS,
-    Superposition,
+    Comparison,
     doubts_on,
     error_figures,
     placing_of,
-    width_figures,
+    stable_figures,
 )
-from shapefilters.catalog.dental.scans import Prepared, scan_of
+from shapefilters.catalog.dental.scans import Prepared, Scan, scan_of
+from shapefilters.catalog.dental.tooth_figures import arch_figures, tooth_rows
 from shapefilters.core import icp
 from shapefilters.core.arrays import normalised
 from shapefilters.core.compute import thread_map
+from shapefilters.core.dental.crowns import find_crowns
 from shapefilters.core.dental.expansion import (
+    Arch,
     alignment_errors,
     measure_expansion,
     transverse_axis,
     transverse_stretch,
 )
+from shapefilters.core.dental.teeth import name_teeth
+from shapefilters.core.errors import BadInput
 from shapefilters.core.icp.affine import stretches_of
 from shapefilters.core.transform import transform
 from shapefilters.core.units import Unit
 from shapefilters.document import Document, MeshId
-from shapefilters.layers import Layer
 from shapefilters.parameters import InputFile, Method
 from shapefilters.registry import Result, register
 
 _SAMPLES = 10_000
+_SURE_JAW = 0.99
 
 
 @register(
@@ -40,7 +46,7 @@ _SAMPLES = 10_000
     paper="palate",
 )
 def meshing_prepare_dental_cast(doc: Document, *, unit: Unit = "auto", label: str = "") -> Result:
-    """Remove the base or skirt from the current upper arch, and turn it to its anatomical frame.
+    """Remove the base or skirt from the current arch, and turn it to its anatomical frame.
 
     In world coordinates it is then in millimetres, with x across, y to the front and z toward the bite.
     The origin is on the midline and the occlusal plane, at the front teeth. A selection is kept in place
@@ -63,12 +69,11 @@ def meshing_prepare_dental_cast(doc: Document, *, unit: Unit = "auto", label: st
     return {prefix + name: value for name, value in figures.items()} | {"mesh_id": doc.current_id}
 
 
-def _beside(layer: Layer) -> str:
-    """The file in which MeshLab saves the points picked on a layer, if there is one."""
-    if layer.path is None or layer.landmarks is not None:
-        return ""
-    files = (layer.path.with_name(f"{layer.path.stem}{ending}.pp") for ending in ("", "_picked_points"))
-    return next((str(file) for file in files if file.is_file()), "")
+def _arch(scan: Scan) -> Arch:
+    measured = icp.Surface(scan.measured, samples=_SAMPLES)
+    return Arch(
+        measured, measured if scan.measured is scan.arch else icp.Surface(scan.arch), find_crowns(scan.arch)
+    )
 
 
 @register(
@@ -78,8 +83,10 @@ def _beside(layer: Layer) -> str:
         "picked points, and expansion was the singular value nearest to the transverse direction."
         "{% else %}The earlier scan was matched to the later one by robust affine ICP and then a smooth "
         "deformation. Expansion was the transverse stretch of the affine map nearest to that deformation, "
-        "with a 95% interval from a jackknife over regions.{% endif %} It includes growth. Widths were "
-        "measured between the centres of corresponding crowns."
+        "with a 95% interval from a jackknife over regions.{% endif %} It includes growth. Crowns were "
+        "segmented by a neural network, numbered by their kinds and relative sizes, and each followed by a "
+        "rigid fit of its own. Widths were measured between the same points of the same crowns in both scans, "
+        "and tooth movement after superimposing them on the palate or gum away from the teeth."
     ),
     paper="palate",
 )
@@ -93,10 +100,12 @@ def get_palatal_expansion(
     beforelandmarks: InputFile = InputFile(""),
     afterlandmarks: InputFile = InputFile(""),
 ) -> Result:
-    """Measure how much an upper arch has widened between two raw scans, in any pose and with any base.
+    """Measure how an arch has widened and how each tooth has moved, between two raw scans of one jaw.
 
-    The change includes growth. Lengths are in millimetres. A selection on a scan replaces the anatomy
-    that is found on it. A pair that seems to come from two patients is marked for review.
+    The scans may have any pose and any base. The change includes growth. Lengths are in millimetres. A
+    selection on a scan replaces the anatomy that is found on it, for the percentage and for the
+    superimposition. A picked point that is labelled with an FDI number names its tooth. A pair that seems to
+    come from two patients is marked for review.
 
     Args:
         beforemesh: The earlier scan.
@@ -104,28 +113,39 @@ def get_palatal_expansion(
         method: The default needs no points. The published method starts from four or more picked pairs,
             and reports the singular value whose axis is nearest to the transverse direction.
         unit: The unit of both meshes' own coordinates. Auto tells each one's from its size.
-        beforelandmarks: For the published method, a file of points picked on the earlier scan. By default
-            they are the layer's landmarks, or the `.pp` file of its name beside its file.
-        afterlandmarks: The same points on the later scan.
+        beforelandmarks: A file of points picked on the earlier scan, to name teeth or to start the published
+            method. By default they are the layer's landmarks, or the `.pp` file of its name beside its file.
+        afterlandmarks: Likewise on the later scan.
 
     Returns:
         `expansion_percent`, and by default its 95% interval from `expansion_low` to `expansion_high`.
-        For the `canine`, `first_premolar`, `second_premolar` and `molar`: `_width_change`, `_width_before`,
-        `_width_after`, `_measured_on`, and the `_points` in each scan. `molar_place` is 6, or 5 for milk
-        molars if the scans end there. `affine_error` and `rigid_error` are mean distances, each with its
+        `arch` is upper or lower. For the `canine`, `first_premolar`, `second_premolar` and `molar`: `_width`,
+        `_cusp_width` and `_gum_width`, each with `_change`, `_before` and `_after`; `_measured_on`; and the
+        `_points` in each scan. Likewise `arch_depth`, `arch_perimeter`, `palate_depth`, `palate_area` and
+        `palate_volume`. `teeth_note` says why a width is empty. `molar_place` is 6, or 5 for milk molars if
+        the scans end there. `teeth` has a row for each tooth, as in `teeth.csv`, and `teeth_followed` counts
+        those in both scans. `held_still` says what the scans were superimposed on, with `halves_parted` and
+        `stable_error`.
+        `affine_error` and `rigid_error` are mean distances, each with its
         `_variance` and its `_histogram` over `error_bins`. `gum_likeness` and `crown_likeness` tell patients
         apart. Diagnostics: `singular_values`, the `chosen_sigma` and its
-        `axis_angle` in degrees. In world coordinates: `matrix`, `rigid_matrix`, `transverse_axis` in the
-        earlier scan, and `source_axes` and `reference_axes` as rows.
+        `axis_angle` in degrees. In world coordinates: `matrix`, the superimposition's `rigid_matrix`,
+        `transverse_axis` in the earlier scan, and `source_axes` and `reference_axes` as rows.
     """
     layers, published = two_layers(doc, beforemesh, aftermesh), method == "published"
-    files = [
-        file or _beside(layer) for layer, file in zip(layers, (beforelandmarks, afterlandmarks), strict=True)
-    ]
+    files = list(map(points_file, layers, (beforelandmarks, afterlandmarks)))
     picked = picked_pairs(layers, files, "landmarks") if published else None
     first, second = scans = thread_map(lambda layer: scan_of(layer, unit), layers)
-    before, after = thread_map(lambda scan: icp.Surface(scan.measured, samples=_SAMPLES), scans)
-    found = measure_expansion(before, after, (first.arch, second.arch))
+    arches = thread_map(_arch, scans)
+    crowns, (before, after) = [arch.crowns for arch in arches], (arch.measured for arch in arches)
+    picks = list(map(picked_teeth, layers, files, scans, crowns))
+    found = measure_expansion(*arches)
+    teeth, namings = name_teeth(crowns, found.matches, picks)
+    uppers = [naming.upper for naming in namings]
+    if not found.one_mouth and max(uppers) > _SURE_JAW and min(uppers) < 1 - _SURE_JAW:
+        upper, lower = (layers[i].name for i in np.argsort(uppers)[::-1])
+        raise BadInput(f"'{upper}' is an upper arch and '{lower}' a lower one. Give two scans of one jaw.")
+    is_upper, still = sum(uppers) >= 1, found.superimposition.motion
     affine = found.affine
     if picked:
         start = icp.fit_affine(transform(first.frame, picked[0]), transform(second.frame, picked[1]))
@@ -144,7 +164,12 @@ def get_palatal_expansion(
         "expansion_percent": 100 * (stretch - 1),
         "expansion_low": 100 * (stretch - margin - 1),
         "expansion_high": 100 * (stretch + margin - 1),
-        **width_figures(found.widths, to_world),
+        "arch": "upper" if is_upper else "lower",
+        **arch_figures(teeth, scans, is_upper),
+        **stable_figures(found.superimposition, is_upper),
+        "teeth": tooth_rows(
+            teeth, still, [np.linalg.inv(s.frame @ own.matrix) for s, own in zip(scans, layers, strict=True)]
+        ),
         **error_figures("affine", affine_errors),
         **error_figures("rigid", rigid_errors),
         "error_bins": ERROR_BINS.copy(),
@@ -159,10 +184,8 @@ def get_palatal_expansion(
         "source_axes": normalised(source_axes @ to_world[0][:3, :3].T),
         "reference_axes": normalised(reference_axes @ to_world[1][:3, :3].T),
         "matrix": to_world[1] @ affine @ first.frame,
-        "rigid_matrix": to_world[1] @ found.rigid @ first.frame,
+        "rigid_matrix": to_world[1] @ still @ first.frame,
     }
-    doc.doubt(layers[1], *doubts_on(found, stretch, result["affine_error"]))
-    doc[aftermesh] = layers[1].with_side(
-        Superposition(first, second, affine, found.rigid, placing_of(*layers))
-    )
+    doc.doubt(layers[1], *doubts_on(found, stretch, result))
+    doc[aftermesh] = layers[1].with_side(Comparison(first, second, affine, still, teeth, placing_of(*layers)))
     return result

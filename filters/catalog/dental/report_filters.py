@@ -11,7 +11,8 @@ import numpy as np
 from shapefilters.catalog.alignment.icp_filters import axes_layer
 from shapefilters.catalog.alignment.pairing import two_layers
 from shapefilters.catalog.dental.expansion_filters import get_palatal_expansion
-from shapefilters.catalog.dental.results import ERROR_BINS, TEETH, Superposition, placing_of
+from shapefilters.catalog.dental.results import ERROR_BINS, Comparison, placing_of
+from shapefilters.catalog.dental.tooth_figures import TEETH
 from shapefilters.catalog.mesh.layer_filters import save_layer
 from shapefilters.catalog.statistics.variables import grouping
 from shapefilters.core.arrays import Floats
@@ -67,10 +68,10 @@ def generate_palatal_expansion_maps(
         `axes_id` and `mesh_id`, which is the later cast.
     """
     layers = two_layers(doc, beforemesh, aftermesh)
-    known = layers[1].find(Superposition)
+    known = layers[1].find(Comparison)
     if not known or not np.array_equal(known.placing, placing_of(*layers)):
         get_palatal_expansion(doc, beforemesh=beforemesh, aftermesh=aftermesh)
-    fit: Superposition = doc[aftermesh].side[Superposition]
+    fit: Comparison = doc[aftermesh].side[Comparison]
     after, origin = fit.after.measured, layers[1]
     before, stretched = (fit.before.measured.transformed(matrix) for matrix in (fit.rigid, fit.affine))
     change, left = (signed_distances(after.vertices, mesh) for mesh in (before, stretched))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Mask, Matrix, Points
+from shapefilters.core.dental.curvature import Curvature, measure_curvature
 from shapefilters.core.dental.frame import ALL_AROUND, CROWN_DEPTH, midline_frame, occlusal_frame
-from shapefilters.core.dental.relief import Relief, describe_relief
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.topology import linked_groups
@@ -37,12 +37,12 @@ class Cast:
     anatomy: Mask  # The faces that are no base or skirt.
 
 
-def _toothy(relief: Relief) -> Mask:
+def _toothy(curvature: Curvature) -> Mask:
     """Which patches curve like crowns."""
-    bending = relief.smoothed(relief.bending)
+    bending = curvature.smoothed(curvature.bending)
     toothy = bending > max(_TOOTHY * np.quantile(bending, 0.97), 2 * _STRAIGHT)
     if toothy.sum() < _FEWEST_TOOTHY:
-        raise BadInput("No teeth were found. Give a scan of an upper dental arch.")
+        raise BadInput("No teeth were found. Give a scan of a dental arch.")
     return toothy
 
 
@@ -54,9 +54,9 @@ def _beyond(outline: Floats, points: Points) -> Floats:
     return (points[:, :2] @ sides[:, :2].T + sides[:, 2]).max(axis=1)
 
 
-def _joined_to(relief: Relief, region: Mask, seeds: Mask) -> Mask:
+def _joined_to(curvature: Curvature, region: Mask, seeds: Mask) -> Mask:
     """The connected pieces of a region that hold a seed."""
-    own, other = np.repeat(np.arange(len(region)), 6), relief.neighbours[:, 1:7].ravel()
+    own, other = np.repeat(np.arange(len(region)), 6), curvature.neighbours[:, 1:7].ravel()
     joined = region[own] & region[other]
     piece = linked_groups(own[joined], other[joined], len(region))
     return region & np.isin(piece, piece[seeds])
@@ -67,22 +67,22 @@ def _refuse_other_shapes(crowns: Points) -> None:
     x, y = crowns[:, :2].T
     back = x[y < np.median(y)]
     if min(x.max(), -x.min()) < _NARROWEST / 2 or (np.abs(back) < _NARROWEST / 4).mean() > _AMID:
-        raise BadInput("The teeth do not form an arch. Give a scan of a whole upper jaw.")
+        raise BadInput("The teeth do not form an arch. Give a scan of a whole upper or lower jaw.")
     width, length = np.ptp(np.quantile(crowns[:, :2], [0.02, 0.98], axis=0), axis=0)
     if length > _LONGEST * width:
-        raise BadInput("It is too long and narrow for a human arch. Give a scan of an upper jaw alone.")
+        raise BadInput("It is too long and narrow for a human arch. Give a scan of one jaw alone.")
 
 
-def _made(relief: Relief, crown: Mask, outside: Mask) -> Mask:
+def _made(curvature: Curvature, crown: Mask, outside: Mask) -> Mask:
     """The straight parts that reach the outside or the underside. A smooth spot amid the palate does not."""
     straight = np.zeros(len(crown), bool)
-    straight[relief.neighbours[relief.smoothed(relief.bending < _STRAIGHT) > 0.5]] = True
-    return _joined_to(relief, straight & ~crown, outside)
+    straight[curvature.neighbours[curvature.smoothed(curvature.bending < _STRAIGHT) > 0.5]] = True
+    return _joined_to(curvature, straight & ~crown, outside)
 
 
-def _faces_in(mesh: Mesh, relief: Relief, kept: Mask) -> Mask:
+def _faces_in(mesh: Mesh, curvature: Curvature, kept: Mask) -> Mask:
     """The faces whose corners lie in kept patches. A large one may span a base, so its centre must too."""
-    patches = Tree(relief.points)
+    patches = Tree(curvature.points)
     faces = np.logical_and.reduce(kept[patches.nearest(mesh.vertices).index][mesh.faces.T])
     large = faces & (mesh.face_areas > _LARGE_FACE)
     faces[large] = kept[patches.nearest(mesh.vertices[mesh.faces[large]].mean(axis=1)).index]
@@ -90,11 +90,11 @@ def _faces_in(mesh: Mesh, relief: Relief, kept: Mask) -> Mask:
 
 
 def prepare_cast(mesh: Mesh) -> Cast:
-    """Find the frame and the anatomy of an upper arch, given in millimetres."""
-    relief = describe_relief(mesh)
-    toothy = _toothy(relief)
-    occlusal = occlusal_frame(relief, toothy)
-    points, upward = transform(occlusal, relief.points), relief.normals @ occlusal[2, :3]
+    """Find the frame and the anatomy of an arch, given in millimetres."""
+    curvature = measure_curvature(mesh)
+    toothy = _toothy(curvature)
+    occlusal = occlusal_frame(curvature, toothy)
+    points, upward = transform(occlusal, curvature.points), curvature.normals @ occlusal[2, :3]
     depth = -points[:, 2]
     crown = toothy & (depth < CROWN_DEPTH)
     if upward[crown & (depth <= np.quantile(depth[crown], 0.2))].mean() < 0:  # The mesh is inside out.
@@ -103,19 +103,19 @@ def prepare_cast(mesh: Mesh) -> Cast:
     # The deeper a part of the anatomy lies, the more it faces the bite.
     hidden = (depth > _VAULT_DEPTH) | (upward < np.interp(depth, [CROWN_DEPTH, _GUM_DEPTH], [-1, 0.1]))
     beyond = _beyond(points[crown], points)
-    made = _made(relief, crown, hidden | (beyond > _GUM_REACH))
-    natural = crown | (relief.smoothed(~made & ~hidden) > 0.5)
+    made = _made(curvature, crown, hidden | (beyond > _GUM_REACH))
+    natural = crown | (curvature.smoothed(~made & ~hidden) > 0.5)
 
     rough = midline_frame(points[natural & (beyond < _GUM_REACH)], points[crown], ALL_AROUND)
     points = transform(rough, points)
     _refuse_other_shapes(points[crown])
     behind = np.column_stack([points[crown, 0], np.full(crown.sum(), -_ARCH_DEPTH)])
     near = _beyond(np.vstack([points[crown, :2], behind]), points) < _GUM_REACH
-    kept = _joined_to(relief, natural & near, crown)
+    kept = _joined_to(curvature, natural & near, crown)
     # How a scan ends at the back is arbitrary, and must not turn the midline.
     front = points[:, 1] > np.quantile(points[crown, 1], 0.1)
     frame = midline_frame(points[kept & front], points[crown], ALL_AROUND[:1]) @ rough @ occlusal
 
     underside = (upward < -0.8) & (depth > CROWN_DEPTH)
     has_base = (made | underside | (beyond > _SCAN_REACH)).mean() > _BASE_SHARE
-    return Cast(frame, _faces_in(mesh, relief, kept) if has_base else np.ones(len(mesh.faces), bool))
+    return Cast(frame, _faces_in(mesh, curvature, kept) if has_base else np.ones(len(mesh.faces), bool))

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Mask, Matrix, Points, lengths, normalised
 from shapefilters.core.compute import thread_map
-from shapefilters.core.dental.count import count_teeth
-from shapefilters.core.dental.field import REGIONS, Correspondence, find_correspondence
+from shapefilters.core.dental.crowns import Crown
+from shapefilters.core.dental.field import REGIONS, Body, Correspondence, find_correspondence
+from shapefilters.core.dental.following import TIGHT, Match, Matcher, same_teeth, usual_misfit
 from shapefilters.core.dental.likeness import Likeness, measure_likeness
+from shapefilters.core.dental.naming import name_crowns
 from shapefilters.core.dental.rims import Rims
-from shapefilters.core.dental.widths import Width, measure_widths
+from shapefilters.core.dental.stable import Superimposition, superimpose
 from shapefilters.core.icp import Surface, align_affine, fit_affine
 from shapefilters.core.icp.robust import SampledPair
-from shapefilters.core.mesh import Mesh
+from shapefilters.core.icp.surface import Oriented
 from shapefilters.core.procrustes.pairwise import fit_rigid
 from shapefilters.core.transform import transform
 
@@ -26,6 +28,18 @@ _AXIS_DOUBT = np.radians(1.0)  # No arch is symmetric enough to fix its transver
 _POLISHING = 8000, 8000, 30_000, 120_000  # The most vertices in each step.
 _START_SAMPLES = 2048
 _ERROR_SAMPLES = 4096
+_ENOUGH = 4  # So many crowns that fit tightly are of one mouth, and can hold the deformation.
+_ON_SURFACE = 0.5  # mm
+_CLOSE = 0.04  # Crowns that fit to within so many mm are not distorted.
+_DISTORTED = 0.8  # They are, if deforming them with the scan leaves under this share of the misfit.
+
+
+class Arch(NamedTuple):
+    """One scan."""
+
+    measured: Surface  # The part whose change is summed up.
+    whole: Surface
+    crowns: list[Crown]
 
 
 @dataclass(frozen=True)
@@ -33,16 +47,23 @@ class Expansion:
     """Both matrices take the first scan to the second."""
 
     affine: Matrix
-    rigid: Matrix
+    rigid: Matrix  # The best for the whole.
     uncertainty: float  # Half the width of the 95% interval of the transverse stretch, relative to it.
-    widths: list[Width]
-    disputed: bool  # Whether the scans count the teeth differently, and neither overrules the other.
     likeness: Likeness
+    matches: list[Match]
+    superimposition: Superimposition
+
+    @property
+    def one_mouth(self) -> bool:
+        return self.likeness.one_mouth or sum(match.misfit < TIGHT for match in self.matches) >= _ENOUGH
 
     def reversed(self) -> "Expansion":
-        widths = [replace(width, before=width.after, after=width.before) for width in self.widths]
         return replace(
-            self, affine=np.linalg.inv(self.affine), rigid=np.linalg.inv(self.rigid), widths=widths
+            self,
+            affine=np.linalg.inv(self.affine),
+            rigid=np.linalg.inv(self.rigid),
+            matches=[match.reversed() for match in self.matches],
+            superimposition=self.superimposition.reversed(),
         )
 
 
@@ -81,17 +102,16 @@ def _uncertainty(matches: Correspondence, affine: Matrix) -> float:
     return float(stdtrit(REGIONS - 1, (1 + _CONFIDENCE) / 2) * deviation / stretch)
 
 
-def measure_expansion(before: Surface, after: Surface, arches: tuple[Mesh, Mesh]) -> Expansion:
-    """Follow each point from one scan to the other, and sum up how the points moved.
+def measure_expansion(before: Arch, after: Arch) -> Expansion:
+    """Follow each crown and each point from one scan to the other, and sum up how the points moved.
 
     The maps are the ones nearest to all those movements. It is always the narrower scan that is deformed,
-    so swapping them gives the inverse. Teeth are counted on the whole `arches`, of which the two
-    surfaces may be parts.
+    so swapping them gives the inverse.
     """
-    first, second = (arch.weights @ np.abs(arch.vertices[:, 0]) for arch in arches)
-    if second < first:
-        return _measure(after, before, arches[::-1]).reversed()
-    return _measure(before, after, arches)
+    first, second = (
+        mesh.weights @ np.abs(mesh.vertices[:, 0]) for mesh in (before.whole.mesh, after.whole.mesh)
+    )
+    return _measure(after, before).reversed() if second < first else _measure(before, after)
 
 
 def _polished(source: Surface, reference: Surface, affine: Matrix) -> Matrix:
@@ -102,23 +122,61 @@ def _polished(source: Surface, reference: Surface, affine: Matrix) -> Matrix:
     return poses[0]
 
 
-def _measure(source: Surface, reference: Surface, arches: tuple[Mesh, Mesh]) -> Expansion:
-    start = align_affine(source, reference, samples=_START_SAMPLES).fit.matrix
-    matches = find_correspondence(source, reference, start)
-    affine = fit_affine(matches.points, matches.moved)
-    if matches.affine:
-        affine = _polished(source, reference, affine)
-    tasks: list[Callable[[], Any]] = [
-        lambda: count_teeth(*arches, matches.field),
-        lambda: measure_likeness(source, reference, matches.field),
-        lambda: _uncertainty(matches, affine),
+def _bodies(first: Arch, second: Arch, matches: list[Match]) -> list[Body]:
+    """The crowns that fit tightly and lie in both measured parts, if they are enough and on both sides."""
+
+    def measured(arch: Arch, index: int) -> bool:
+        gaps = arch.measured.exact.tree.nearest(
+            arch.crowns[index].samples.spread(16).points, within=_ON_SURFACE
+        )
+        return bool((gaps.index >= 0).mean() > 0.5)
+
+    bodies = [
+        Body(first.crowns[match.first], match.motion)
+        for match in matches
+        if match.misfit < TIGHT and measured(first, match.first) and measured(second, match.second)
     ]
-    (teeth, disputed), likeness, uncertainty = thread_map(lambda task: task(), tasks)
-    widths, rigid = (
-        measure_widths(source, reference, matches, teeth),
-        fit_rigid(matches.points, matches.moved),
+    return (
+        bodies if len(bodies) >= _ENOUGH and len({body.crown.centre[0] > 0 for body in bodies}) == 2 else []
     )
-    return Expansion(affine, rigid, uncertainty, widths, disputed, likeness)
+
+
+def _start(source: Surface, reference: Surface, bodies: list[Body]) -> Matrix:
+    """The best affine map of the surfaces. Crowns tell roughly where it is, or else it is searched for."""
+    near = None
+    if bodies:
+        points = [body.crown.samples.spread(16).points for body in bodies]
+        near = fit_rigid(
+            np.vstack(points), np.vstack(list(map(transform, (b.motion for b in bodies), points)))
+        )
+    return align_affine(source, reference, start=near, samples=_START_SAMPLES).fit.matrix
+
+
+def _measure(first: Arch, second: Arch) -> Expansion:
+    source, reference = first.measured, second.measured
+    crowns, arches = (first.crowns, second.crowns), (first.whole, second.whole)
+    rigidly = Matcher(crowns, arches, None).best()
+    bodies = _bodies(first, second, rigidly)
+    points = find_correspondence(source, reference, _start(source, reference, bodies), bodies)
+    affine = fit_affine(points.points, points.moved)
+    if points.affine:
+        affine = _polished(source, reference, affine)
+
+    def matches() -> list[Match]:
+        """A cast that has swollen, or a scan that is warped, distorts the crowns with all else."""
+        if np.median([match.misfit for match in rigidly] or [0]) < _CLOSE:
+            return same_teeth(rigidly)
+        carried = Matcher(crowns, arches, points.field.carry).best()
+        return same_teeth(carried if usual_misfit(carried) < _DISTORTED * usual_misfit(rigidly) else rigidly)
+
+    shared = Oriented(points.points, points.normals)
+    tasks: list[Callable[[], Any]] = [
+        lambda: _uncertainty(points, affine),
+        lambda: measure_likeness(source, reference, points.field),
+        matches,
+        lambda: superimpose(shared, points.moved, first.crowns, name_crowns(first.crowns), reference),
+    ]
+    return Expansion(affine, fit_rigid(points.points, points.moved), *thread_map(lambda task: task(), tasks))
 
 
 def alignment_errors(before: Surface, after: Surface, matrices: Floats) -> list[Floats]:

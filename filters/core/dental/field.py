@@ -1,7 +1,8 @@
 """The smooth deformation that lays one arch on another, and so tells which points correspond.
 
 It is the sum of an affine map, a second one of opposite sign on the two sides of the suture, and
-blended displacements of nodes, with a Gaussian prior on all but the first.
+blended displacements of nodes, with a Gaussian prior on all but the first. Crowns that were followed as
+rigid bodies hold it in place, and keep their own motion.
 """
 
 from dataclasses import dataclass, replace
@@ -13,6 +14,8 @@ from scipy.linalg import block_diag, cho_factor, cho_solve
 
 from shapefilters.core.arrays import Floats, Indices, Mask, Matrix, Points, dots, normalised
 from shapefilters.core.compute import thread_map
+from shapefilters.core.dental.crowns import Crown, nearest_crowns
+from shapefilters.core.dental.following import evenly, misfits
 from shapefilters.core.dental.rims import Rims
 from shapefilters.core.icp.pairs import Pairs, pair_one_way
 from shapefilters.core.icp.robust import robust_weights
@@ -41,7 +44,20 @@ _CLEARLY, _FAR, _ROUNDING = 0.85, 0.5, 0.005
 _ONLY_NOISE, _NEGLIGIBLE = 1.25, 0.01
 _MATCHED = 0.05  # The weight from which a sample counts as lying on both scans.
 _BRIDGED = 3.0  # The field is trusted this far from a match, as over a tooth that was shed.
+_ANCHORS, _HOLD = 24, 1.0  # Points on each followed crown, and the weight of each against a sample's.
+_ON_CROWN = 0.7  # A sample this near a crown's own is on that crown.
+_ALONE, _TRACE = (
+    1.3,
+    0.01,
+)  # A crown has moved by itself if it then fits so many times better, and so much more.
 REGIONS = 24
+
+
+class Body(NamedTuple):
+    """A crown that was followed."""
+
+    crown: Crown
+    motion: Matrix
 
 
 @dataclass(frozen=True)
@@ -62,14 +78,6 @@ class Field:
     def __call__(self, points: Points) -> Points:
         return transform(self.start, points) + self.basis(points) @ self.coefficients
 
-    def back(self, moved: Points) -> Points:
-        """The points that the field takes to these, by fixed-point steps."""
-        undo = np.linalg.inv(self.start)
-        points = transform(undo, moved)
-        for _ in range(_STEPS):
-            points = points + (moved - self(points)) @ undo[:3, :3].T
-        return points
-
     def turn(self, normals: Points) -> Points:
         """Normals follow the affine start alone."""
         return normalised(normals @ np.linalg.inv(self.start[:3, :3]))
@@ -85,6 +93,7 @@ class Correspondence:
     field: Field
     affine: bool  # Whether the change is affine, to within the scans' noise.
     points: Points
+    normals: Points
     moved: Points
     share: float  # Their part of the area that either scan shows.
     regions: Indices
@@ -106,11 +115,25 @@ def _typical_residual(pairs: Pairs) -> float:
 class _Fitter:
     """Gauss-Newton steps on a field's coefficients, from one set of samples."""
 
-    def __init__(self, field: Field, samples: Oriented, reference: Surface) -> None:
+    def __init__(self, field: Field, samples: Oriented, reference: Surface, bodies: list[Body]) -> None:
         self.basis, self.stiffness = field.basis(samples.points), _stiffness(field.nodes)
         self.target, self.rims = reference.exact, Rims(reference.mesh)
         self.placed = transform(field.start, samples.points)
         self.normals = field.turn(samples.normals)
+        self.held: Floats = np.zeros(
+            (len(self.stiffness), len(self.stiffness) + 1)
+        )  # The anchors' equations.
+        self.pull = 0.0  # How far the affine start leaves them from their crowns, as an RMS.
+        if bodies:
+            anchors = evenly([crown.samples for crown, _ in bodies], _ANCHORS).points
+            goals = np.vstack(
+                [transform(body.motion, own) for body, own in zip(bodies, anchors, strict=True)]
+            )
+            basis, ways = field.basis(np.vstack(anchors)), goals - transform(field.start, np.vstack(anchors))
+            self.held = _HOLD * np.column_stack(
+                [np.kron(np.eye(3), basis.T @ basis), (ways.T @ basis).ravel()]
+            )
+            self.pull = float(np.sqrt(np.mean(ways**2)))
 
     def moved(self, coefficients: Floats) -> Points:
         return self.placed + self.basis @ coefficients
@@ -132,6 +155,7 @@ class _Fitter:
         return (design.T @ design)[:-1]
 
     def solve(self, equations: Floats, noise: float, left: float) -> Floats:
+        equations = equations + self.held
         prior = self.stiffness * _CORRELATED * (noise / (_AMPLITUDE * left)) ** 2
         factor = cho_factor(equations[:, :-1] + prior, overwrite_a=True, check_finite=False)
         return cho_solve(factor, equations[:, -1], check_finite=False).reshape(3, -1).T
@@ -144,19 +168,20 @@ class _Draft(NamedTuple):
     misfit: float
 
 
-def _draft(source: Surface, reference: Surface, start: Matrix) -> _Draft:
+def _draft(source: Surface, reference: Surface, bodies: list[Body], start: Matrix) -> _Draft:
     """Fit the field on a few samples."""
     nodes = source.samples.spread(_NODES).points
     coefficients: Floats = np.zeros((8 + len(nodes), 3))
-    fitter = _Fitter(Field(start, nodes, coefficients), source.samples.spread(_FEW), reference)
+    fitter = _Fitter(Field(start, nodes, coefficients), source.samples.spread(_FEW), reference, bodies)
     for step in range(_STEPS):
         pairs = fitter.pairs(coefficients)
         noise = _typical_residual(pairs)
         if not step:
             left = noise
-        (weights,) = robust_weights(pairs, _FIRST_WIDTH * left * _NARROWING**step)
+            size = max(left, fitter.pull)
+        (weights,) = robust_weights(pairs, _FIRST_WIDTH * size * _NARROWING**step)
         equations = fitter.equations(coefficients, pairs, weights, weights > 0)
-        coefficients = fitter.solve(equations, noise, left * min(_STIFF * _SOFTEN**step, 1))
+        coefficients = fitter.solve(equations, noise, size * min(_STIFF * _SOFTEN**step, 1))
     # What lies beyond the reference's end must not count, or squeezing a longer scan into it would pay.
     misfit = np.average(np.minimum(pairs.distances, _FAR), weights=pairs.covered + 1e-9)
     return _Draft(Field(start, nodes, coefficients), left, noise, float(misfit))
@@ -171,41 +196,68 @@ def _widening(source: Points, reference: Points) -> Matrix:
     return compose(np.diag([second / first, 1, 1]))
 
 
-def find_correspondence(source: Surface, reference: Surface, start: Matrix) -> Correspondence:
-    """Deform the source onto the reference, from an affine start. Both are in their anatomical frames.
+def _moved_alone(bodies: list[Body], affine: Matrix, reference: Surface) -> bool:
+    """Whether any crown fits clearly better under its own motion than under the affine map."""
+    if not bodies:
+        return False
+    samples, motions = (
+        evenly([body.crown.samples for body in bodies], 100),
+        np.array([b.motion for b in bodies]),
+    )
+    own, shared = (
+        misfits(samples, poses, reference) for poses in (motions, np.tile(affine, (len(bodies), 1, 1)))
+    )
+    return bool((shared > _ALONE * own + _TRACE).any())
 
-    That start may have slid onto the next cusp or tooth, above all if one scan ends before the other. So a
-    plain widening is tried too, with the front teeth on each other.
+
+def _best_draft(
+    source: Surface, reference: Surface, start: Matrix, bodies: list[Body]
+) -> tuple[_Draft, bool]:
+    """The field's draft, and whether the affine start leaves nothing but noise.
+
+    With no crowns to hold it, that start may have slid onto the next cusp or tooth, above all if one scan
+    ends before the other. So a plain widening is then tried too, with the front teeth on each other.
     """
-    plain = _widening(source.samples.points, reference.samples.points)
-    draft, other = thread_map(partial(_draft, source, reference), (start, plain))
-    slipped = other.misfit < _CLEARLY * draft.misfit - _ROUNDING
-    field, left, noise, _ = other if slipped else draft
-    affine = not slipped and left < _ONLY_NOISE * noise
+    starts = [start] if bodies else [start, _widening(source.samples.points, reference.samples.points)]
+    draft, *others = thread_map(partial(_draft, source, reference, bodies), starts)
+    if others and others[0].misfit < _CLEARLY * draft.misfit - _ROUNDING:
+        return others[0], False
+    return draft, draft.left < _ONLY_NOISE * draft.noise and not _moved_alone(bodies, start, reference)
+
+
+def find_correspondence(
+    source: Surface, reference: Surface, start: Matrix, bodies: list[Body]
+) -> Correspondence:
+    """Deform the source onto the reference, from an affine start. Both are in their anatomical frames."""
+    (field, left, noise, _), affine = _best_draft(source, reference, start, bodies)
     coefficients = field.coefficients
     if affine:
-        coefficients, left = np.zeros_like(coefficients), _NEGLIGIBLE * left
+        coefficients, left, bodies = np.zeros_like(coefficients), _NEGLIGIBLE * left, []
 
-    samples, fitter = source.samples, _Fitter(field, source.samples, reference)
-    pairs = fitter.pairs(coefficients)
+    samples, fitter = source.samples, _Fitter(field, source.samples, reference, bodies)
+    pairs, left = fitter.pairs(coefficients), max(left, fitter.pull)
     (weights,) = robust_weights(pairs)
-    shared = Tree(samples.points[weights > _MATCHED]).nearest(samples.points, within=_BRIDGED).index >= 0
+    owners, _ = nearest_crowns([body.crown for body in bodies], samples.points, _ON_CROWN)
+    matched = (weights > _MATCHED) | (owners >= 0)
+    shared = Tree(samples.points[matched]).nearest(samples.points, within=_BRIDGED).index >= 0
     points = samples.points[shared]
     regions = Tree(points[np.arange(REGIONS) * len(points) // REGIONS]).nearest(samples.points).index
     parts = thread_map(
         partial(fitter.equations, coefficients, pairs, weights), regions == np.arange(REGIONS)[:, None]
     )
     whole = sum(parts[1:], parts[0])
-    coefficients, *without = thread_map(
-        lambda part: fitter.solve(whole - part, noise, left), [0 * whole, *parts]
-    )
+    solutions = thread_map(lambda part: fitter.solve(whole - part, noise, left), [0 * whole, *parts])
+    moved = np.stack([fitter.moved(solution)[shared] for solution in solutions])
+    for number, body in enumerate(bodies):
+        moved[:, owners[shared] == number] = transform(body.motion, points[owners[shared] == number])
     area = shared.mean() * source.mesh.area
     return Correspondence(
-        field=replace(field, coefficients=coefficients),
+        field=replace(field, coefficients=solutions[0]),
         affine=affine,
         points=points,
-        moved=fitter.moved(coefficients)[shared],
+        normals=samples.normals[shared],
+        moved=moved[0],
         share=area / (source.mesh.area + max(reference.mesh.area / scale_of(start) ** 2 - area, 0)),
         regions=regions[shared],
-        moved_without=np.stack([fitter.moved(other)[shared] for other in without]),
+        moved_without=moved[1:],
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Mask, Matrix, Points, dots, normalised
-from shapefilters.core.dental.relief import Relief
+from shapefilters.core.dental.curvature import Curvature
 from shapefilters.core.icp.robust import SampledPair
 from shapefilters.core.icp.starts import about_centres
 from shapefilters.core.icp.surface import Surface, principal_frame
@@ -18,16 +18,16 @@ _BENEATH = 0.005  # The pull on the occlusal plane of a point beneath it, agains
 _ASYMMETRY = 2.0  # The two sides of an arch may differ by this much and still set the midline.
 
 
-def _bite_direction(relief: Relief, toothy: Mask) -> Floats:
+def _bite_direction(curvature: Curvature, toothy: Mask) -> Floats:
     """The direction in which the most toothy patches are foremost of all, and along which they face."""
-    points, heights = relief.points, np.linspace(-1, 1, _DIRECTIONS)
+    points, heights = curvature.points, np.linspace(-1, 1, _DIRECTIONS)
     angles = np.arange(_DIRECTIONS) * np.pi * (3 - np.sqrt(5))  # A Fibonacci lattice on the sphere.
     rings = np.sqrt(1 - heights**2)
     directions = np.column_stack([rings * np.cos(angles), rings * np.sin(angles), heights])
     directions = directions @ principal_frame(points)[1].T
     depths = (directions @ points[::4].T).max(axis=1, keepdims=True) - directions @ points[toothy].T
     foremost = np.clip(2 - depths / CROWN_DEPTH, 0, 1)
-    facing = np.abs(dots(foremost @ relief.normals[toothy], directions))
+    facing = np.abs(dots(foremost @ curvature.normals[toothy], directions))
     return directions[(facing + _HOLLOW * foremost.sum(axis=1)).argmax()]
 
 
@@ -47,9 +47,9 @@ def _resting_plane(points: Points) -> Floats:
     return plane
 
 
-def occlusal_frame(relief: Relief, toothy: Mask) -> Matrix:
+def occlusal_frame(curvature: Curvature, toothy: Mask) -> Matrix:
     """Into a frame whose plane z = 0 rests on the crowns."""
-    up, crowns = _bite_direction(relief, toothy), relief.points[toothy]
+    up, crowns = _bite_direction(curvature, toothy), curvature.points[toothy]
     crowns = crowns[crowns @ up > (crowns @ up).max() - 2 * CROWN_DEPTH]
     centre, axes, _ = principal_frame(crowns)
     frame = _frame(centre, up, axes[:, 0])

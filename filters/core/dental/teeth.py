@@ -1,161 +1,145 @@
-"""Where the crowns are, counted from the midline, on an arch in its anatomical frame.
+"""The teeth of a pair of scans: each with its number, its crown in either scan, and points on it."""
 
-The crowns' bulk along the arch dips at each contact. The usual lengths of the teeth are fitted to
-those dips, so a gap where a tooth is missing keeps its place in the count. The first tooth may start
-some way from the midline, since expansion parts the central incisors.
-"""
-
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Indices, Mask, Points, lengths
-from shapefilters.core.errors import BadInput
-from shapefilters.core.mesh import Mesh
-from shapefilters.core.search import Tree
-
-# Each crown's usual length along the arch and height above the gum, up to the first permanent molar.
-_DENTITIONS = np.array(
-    [
-        [(8.6, 6.6, 7.7, 7.0, 6.7, 10.4), (8.5, 7.5, 8.5, 7.5, 6.5, 6.0)],  # Permanent.
-        [(8.6, 6.6, 6.9, 7.2, 9.0, 10.4), (8.0, 7.0, 6.5, 5.5, 5.5, 6.0)],  # Mixed.
-        [(6.6, 5.4, 6.9, 7.2, 9.0, 10.4), (6.0, 5.5, 6.5, 5.5, 5.5, 6.0)],  # Primary.
-    ]
+from shapefilters.core.arrays import Floats, Mask, Matrix, Points
+from shapefilters.core.dental.crowns import Crown
+from shapefilters.core.dental.following import Match
+from shapefilters.core.dental.naming import (
+    NUMBERS,
+    SURE,
+    Naming,
+    can_be_named,
+    certainly,
+    is_milk,
+    name_crowns,
 )
-_SIZES = np.exp(np.linspace(-0.15, 0.27, 15))  # Of an arch, against the usual.
-_SIZE_SPREAD, _LENGTH_SPREAD = 0.1, 0.8  # How sizes vary between people, and one tooth's length in mm.
-_CONTACT = 2.5  # What an ordinary dip is worth against a length that is one such spread off.
-# Half of a diastema, and what each mm of it must be worth. A wider one could be a shed incisor.
-_GAPS, _GAP_COST = np.arange(0, 3, 0.5), 0.25
-_LONGEST = 17.0  # No crown is longer.
-_PAST = 1.0  # A scan that goes on this far after a contact shows the whole crown.
-ANOTHER_TOOTH = 3.5  # Two counts that put a canine this far apart mean different teeth.
-_STEP, _LINE = 0.5, 72.0  # Stations along each side of the ridge.
-_POLE = np.array([0.0, -25.0])  # Seen from here, every part of an arch lies in its own direction.
-_SECTORS = np.radians(np.arange(-129, 130, 6))
-_HALF_WIDTH, _CROWN_HEIGHT = 5.5, 6.0  # Of an ordinary crown.
-_WIDEST = 8.5  # No crown reaches farther from the ridge.
-_TOP = 0.7  # The share of a crown's height that is clear of the gum.
+from shapefilters.core.transform import transform
+
+_FULLER = 1.15  # One scan shows more of a crown than another if it has so many times the area.
+_SOFT = 0.2  # mm. Samples this far behind the foremost still count toward an extreme point.
 
 
-class Crowns(NamedTuple):
-    # (2, 6, 3) of the first six crowns on the −x and the +x side. Where a tooth is missing, it is the
-    # gum in its place. Where the scan has ended, it is NaN.
-    centres: Points
-    milk_molars: bool  # Whether they stand in places 4 and 5, and not premolars.
-    whole: int  # How many of them the scan reaches beyond.
-    lead: float  # How much better this count fits than the best one with other canines.
+@dataclass(frozen=True)
+class Tooth:
+    number: int  # FDI; 0 if it has none.
+    certainty: float  # The chance that the number is right; NaN among too few crowns to tell.
+    crowns: tuple[Crown | None, Crown | None]  # In the first and the second scan.
+    motion: Matrix | None = None  # From the first to the second, if the two crowns have one shape.
+    misfit: float = np.nan
 
+    @property
+    def place(self) -> int:
+        """From the midline: 1 for a central incisor."""
+        return self.number % 10
 
-def _ridge(points: Points) -> Floats:
-    """The coefficients of the ridge's distance from the pole, as a polynomial in the angle from the front."""
-    x, y = (points[:, :2] - _POLE).T
-    sector, reach, crests = np.digitize(np.arctan2(x, y), _SECTORS), np.hypot(x, y), []
-    for k in range(1, len(_SECTORS)):
-        own = (sector == k) & (reach > 8)
-        if own.any() and (top := points[own, 2].max()) > -2 * _CROWN_HEIGHT:
-            middle = np.mean(np.quantile(reach[own & (points[:, 2] > top - 3.5)], [0.05, 0.95]))
-            crests.append((_SECTORS[k - 1 : k + 1].mean(), middle))
-    if len(crests) < 12:
-        raise BadInput("The teeth do not form an arch. Give a scan of a whole upper jaw.")
-    angles, reaches = np.transpose(crests)
-    design, weights = np.vander(angles, 5, increasing=True), np.ones(len(angles))
-    for _ in range(6):
-        ridge = np.linalg.solve(
-            (design.T * weights) @ design + np.diag([0, 0.1, 0.1, 2, 2]), (design.T * weights) @ reaches
+    @property
+    def sure(self) -> bool:
+        return self.certainty >= SURE
+
+    @property
+    def is_molar(self) -> bool:
+        return self.place > (3 if is_milk(self.number) else 5)
+
+    def _both(self, find: Callable[[Crown], Floats], share: Callable[[float], float]) -> Points:
+        """(2, 3) one point of the tooth in each scan, and NaN where it is absent.
+
+        If it was followed, it is the same point of the enamel: the mean of what is found in each scan, with
+        the second's `share` a function of how many times the first's area it shows.
+        """
+        first, second = self.crowns
+        points = np.array([find(crown) if crown else np.full(3, np.nan) for crown in self.crowns])
+        if self.motion is None or not (first and second):
+            return points
+        back = transform(np.linalg.inv(self.motion), points[1])
+        point = points[0] + share(second.area / first.area) * (back - points[0])
+        return np.array([point, transform(self.motion, point)])
+
+    def _extreme(
+        self, direction: Sequence[float], region: Callable[..., Mask], *, fuller: bool = True
+    ) -> Points:
+        """The point that lies farthest in a direction, within a region, both along the crown's own axes."""
+
+        def find(crown: Crown) -> Floats:
+            heights = crown.local @ direction - 100 * ~region(*crown.local.T)
+            return np.average(crown.samples.points, axis=0, weights=np.exp((heights - heights.max()) / _SOFT))
+
+        return self._both(find, lambda ratio: (ratio if fuller else 1 / ratio) > _FULLER)
+
+    @property
+    def centre(self) -> Points:
+        """The centroid of the crown's surface, as the scan has it that shows more of it."""
+        return self._both(lambda crown: crown.centre, lambda ratio: 1 / (1 + ratio**-12))
+
+    @property
+    def cusp(self) -> Points:
+        """The tip of a front tooth, the buccal cusp of a premolar, or the mesiobuccal one of a molar."""
+        if self.place <= 3:
+            return self._extreme([0, 0, 1], lambda mesial, buccal, up: np.abs(mesial) < 2)
+        return self._extreme(
+            [0, 0.2, 1], lambda mesial, buccal, up: (buccal > 1) & (mesial > 0.5 - 9 * (not self.is_molar))
         )
-        weights = 1 / (1 + (design @ ridge - reaches) ** 2)
-    return ridge
+
+    @property
+    def gum(self) -> Points:
+        """Where the middle of its inner side meets the gum, in the scan that shows less of it."""
+        return self._extreme(
+            [0, -0.3, -1], lambda mesial, buccal, up: (np.abs(mesial) < 1) & (buccal < 0), fuller=False
+        )
+
+    @property
+    def mesial(self) -> Points:
+        """Its contact toward the midline."""
+        return self._extreme([1, 0, 0], lambda mesial, buccal, up: np.abs(buccal) < 2)
 
 
-def _half_line(ridge: Floats, side: int) -> Points:
-    """Points at even steps along one side of the ridge, from the midline back."""
-    angles = side * np.linspace(0, np.radians(150), 300)
-    reach = np.polynomial.polynomial.polyval(angles, ridge)
-    line = np.column_stack([reach * np.sin(angles), reach * np.cos(angles) + _POLE[1], 0 * angles])
-    line = line[
-        : np.argmax(np.append(side * np.diff(line[:, 0]), -1) < 0) + 1
-    ]  # Past its widest, the fit only follows where the scan ends.
-    line = np.vstack([line, line[-1] - [0, _LINE, 0]])
-    along = np.r_[0, np.cumsum(lengths(np.diff(line, axis=0)))]
-    return np.column_stack([np.interp(np.arange(0, _LINE, _STEP), along, column) for column in line.T])
+def _agreed(first: Floats, second: Floats) -> Floats:
+    """The chances of a tooth that two scans name, given that it is one tooth."""
+    joint = first * second
+    no_tooth = max((1 - first.sum()) * (1 - second.sum()), 0)
+    at_odds = 1e-3  # That the crowns were matched wrongly after all.
+    return (joint + at_odds * (first + second) / 2) / (joint.sum() + no_tooth + at_odds)
 
 
-def _dips(mesh: Mesh, faces: Indices, stations: Indices, count: int) -> Floats:
-    """How far the crowns' bulk at each station falls below that around it."""
-    from scipy.ndimage import gaussian_filter1d
+def name_teeth(
+    crowns: Sequence[list[Crown]], matches: list[Match], picks: Sequence[Mapping[int, int]]
+) -> tuple[list[Tooth], list[Naming]]:
+    """The teeth in the order of their numbers, and how each scan is named by itself.
 
-    floor = mesh.face_areas[faces] * mesh.face_normals[faces, 2]
-    bulk = np.bincount(stations, floor * (mesh.face_centres[faces, 2] + 1.5 * _CROWN_HEIGHT).clip(0), count)
-    dips = gaussian_filter1d(bulk, 2.5 / _STEP) - gaussian_filter1d(bulk, 0.7 / _STEP)
-    return np.tanh(dips / (2 * dips.std() + 1e-9)) * 2
-
-
-def _contacts(dips: Floats, expected: Floats, gaps: Floats) -> tuple[Floats, Indices]:
-    """How well each row of lengths fits the dips after each gap, and the stations of its contacts (Viterbi).
-
-    The shapes are (rows, gaps) and (7, rows, gaps).
+    `picks` has, for each scan, the numbers that the user gave to crowns, by their index. A tooth that was
+    followed is named from both scans, so a premolar keeps its number when its neighbour is extracted.
     """
-    spans, choices = np.arange(0, _LONGEST, _STEP), []
-    rest = np.zeros((len(expected), len(dips)))  # The worth of the teeth behind each station.
-    for length in expected.T[::-1]:
-        behind = np.pad(rest + _CONTACT * dips, [(0, 0), (0, len(spans) - 1)], constant_values=-np.inf)
-        misfits = ((spans - length[:, None, None]) / _LENGTH_SPREAD) ** 2 / 2
-        options = np.lib.stride_tricks.sliding_window_view(behind, len(spans), axis=1) - misfits
-        choices.append(options.argmax(axis=2))
-        rest = options.max(axis=2)
-    starts = rest[:, None] - ((np.arange(len(dips)) * _STEP - gaps[:, None]) / _LENGTH_SPREAD) ** 2 / 2
-    path = [starts.argmax(axis=2)]
-    for choice in reversed(choices):
-        path.append(path[-1] + np.take_along_axis(choice, path[-1], axis=1))
-    return starts.max(axis=2), np.array(path)
+    known = [{index: certainly(number) for index, number in own.items()} for own in picks]
+    for match in matches:
+        for own, other, i, j in (0, 1, match.first, match.second), (1, 0, match.second, match.first):
+            if j in picks[other]:
+                known[own].setdefault(i, certainly(picks[other][j]))
+    alone, teeth = list(map(name_crowns, crowns, known)), []
+    for match in matches:
+        chances = _agreed(alone[0].chances[match.first], alone[1].chances[match.second])
+        number = int(NUMBERS.flat[chances.argmax()]) if chances.max() > 0.5 else 0
+        both = crowns[0][match.first], crowns[1][match.second]
+        teeth.append(Tooth(number, float(chances.max()), both, match.motion, match.misfit))
+        for own, index in zip(known, (match.first, match.second), strict=True):
+            own.setdefault(index, 0.999 * chances + 1e-6)
 
-
-def _centre(mesh: Mesh, faces: Indices, middle: Mask, height: float) -> Floats:
-    """The centroid of a crown of this height. Across, it is that of its top, which no gum shifts.
-
-    The top is sought among the `middle` faces, since beside a gap the neighbours' flanks stand higher.
-    """
-    centres, areas = mesh.face_centres[faces], mesh.face_areas[faces]
-    depths = np.abs(centres[middle, 2].max() - centres[:, 2])
-    top, whole = (np.average(centres, axis=0, weights=areas * (depths < h)) for h in (_TOP * height, height))
-    return np.append(top[:2], whole[2])
-
-
-def find_crowns(mesh: Mesh, opening: float = 0.0) -> Crowns:
-    """Count the teeth on both sides, as those of the dentition, size and diastema that fit best.
-
-    `opening` is how far the incisors are known to have parted.
-    """
-    centres = mesh.face_centres
-    high = np.flatnonzero((centres[:, 2] > -3 * _CROWN_HEIGHT) & (mesh.face_areas > 0))
-    ridge = _ridge(centres[high[:: 1 + len(high) // 20_000]])
-    sides = []
-    for side in -1, 1:
-        line, own = _half_line(ridge, side), high[side * centres[high, 0] > 0]
-        nearest = Tree(line).nearest(centres[own] * [1, 1, 0], within=_WIDEST)
-        near, core = nearest.index >= 0, nearest.distance < _HALF_WIDTH
-        sides.append((own[near], nearest.index[near], _dips(mesh, own[core], nearest.index[core], len(line))))
-
-    expected = (_DENTITIONS[:, None, 0] * _SIZES[:, None]).reshape(-1, 6)
-    fits, paths = zip(*(_contacts(dips, expected, opening / 2 + _GAPS) for *_, dips in sides), strict=True)
-    rarity = np.tile((np.log(_SIZES) / _SIZE_SPREAD) ** 2 / 2, len(_DENTITIONS))
-    scores = np.ravel(np.sum(fits, axis=0) - rarity[:, None] - _GAP_COST * _GAPS)
-    best, counts = scores.argmax(), np.reshape(paths, (2, 7, -1))
-    dentition, contacts = best // (len(_SIZES) * len(_GAPS)), counts[..., best]
-    canines = _STEP * counts[:, 2:4].mean(axis=1)
-    rivals = np.abs(canines - canines[:, [best]]).max(axis=0) > ANOTHER_TOOTH
-
-    crowns = np.full((2, 6, 3), np.nan)
-    ends = np.array([[stations.max(initial=0)] for _, stations, _ in sides])
-    for side, tooth in np.ndindex(2, 6):
-        (faces, stations, _), (first, last) = sides[side], contacts[side, tooth : tooth + 2]
-        own = (stations >= first) & (stations < last)
-        if (middle := np.abs(stations[own] - (first + last) / 2) < (last - first) / 3).any():
-            crowns[side, tooth] = _centre(mesh, faces[own], middle, _DENTITIONS[dentition, 1, tooth])
-    if dentition > 0:  # Behind milk molars, less than half a place may be bare gum.
-        crowns[contacts[:, -2:].mean(axis=1) >= ends[:, 0], -1] = np.nan
-    lead = scores[best] - scores[rivals].max(initial=-np.inf)
-    return Crowns(
-        crowns, bool(dentition > 0), int((contacts[:, 1:] + _PAST / _STEP < ends).sum()), float(lead)
-    )
+    taken = {tooth.number for tooth in teeth}
+    singles: dict[object, Tooth] = {}
+    for scan, followed in enumerate(({m.first for m in matches}, {m.second for m in matches})):
+        naming = name_crowns(crowns[scan], known[scan])
+        for i in sorted(set(range(len(crowns[scan]))) - followed):
+            number = 0 if naming.numbers[i] in taken else int(naming.numbers[i])
+            certainty, crown = float(naming.chances[i].max()) * bool(number), crowns[scan][i]
+            if earlier := singles.get(number):  # In both scans, but not of one shape.
+                singles[number] = Tooth(number, min(certainty, earlier.certainty), (earlier.crowns[0], crown))
+            else:
+                singles[number or (scan, i)] = Tooth(
+                    number, certainty, (None, crown) if scan else (crown, None)
+                )
+    teeth = sorted([*teeth, *singles.values()], key=lambda tooth: tooth.number or 99)
+    if not any(map(can_be_named, crowns, picks)):
+        teeth = [replace(tooth, certainty=np.nan) for tooth in teeth]
+    return teeth, alone

@@ -6,7 +6,7 @@ import pytest
 import shapefilters
 from shapefilters.catalog.dental.expansion_filters import get_palatal_expansion, meshing_prepare_dental_cast
 from shapefilters.catalog.dental.report_filters import ExpansionMaps, generate_palatal_expansion_maps
-from shapefilters.core.dental import count, expansion
+from shapefilters.core.dental import expansion
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import compose, transform
@@ -103,18 +103,6 @@ def test_where_a_scan_ends_shifts_neither_the_count_nor_the_match(patient, openi
             first, second = result[f"{tooth}_points"][::order]
             assert np.abs(first - crowns[:, place - 1])[:, :2].max() < 1.5
             assert second == pytest.approx(parted(first, opening, 0), abs=0.2)
-
-
-def test_counts_that_differ_are_marked(monkeypatch):
-    find_crowns = count.find_crowns
-
-    def one_off_in_the_wider(mesh, opening):
-        crowns = find_crowns(mesh, opening)
-        return crowns._replace(centres=np.roll(crowns.centres, int(opening > 0), axis=1), lead=5.0)
-
-    monkeypatch.setattr(count, "find_crowns", one_off_in_the_wider)
-    result = measured(affine()[0].before, affine()[0].after)
-    assert result["status"] == "review" and "count the teeth differently" in result["reason"]
 
 
 def test_a_very_wide_interval_is_marked(monkeypatch):

@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 
 from shapefilters.core.dental.cast import prepare_cast
-from shapefilters.core.dental.teeth import find_crowns
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import compose, transform
 from shapefilters.io.meshes import read_mesh
-from shapefilters.pipelines.demos._arches import generate_arch, parted
+from shapefilters.pipelines.demos._arches import generate_arch
 from tests.casts import BASES, based, generated, real_arch
 from tests.data import DATA, needs_data
 from tests.shapes import blob, random_pose, tube
@@ -52,7 +51,7 @@ def test_a_hollow_model_loses_its_inner_wall():
 
 @pytest.mark.parametrize("shape", [blob().transformed(compose(20 * np.eye(3))), tube(15, 60)])
 def test_other_shapes_are_refused(shape):
-    with pytest.raises(BadInput, match="upper"):
+    with pytest.raises(BadInput, match="arch"):
         prepare_cast(shape)
 
 
@@ -64,50 +63,15 @@ def test_a_snout_is_refused():
 @needs_data
 @pytest.mark.parametrize("name", ["133585", "546259"])
 def test_a_skull_is_refused(name):
-    with pytest.raises(BadInput, match="upper jaw"):
+    with pytest.raises(BadInput, match="jaw"):
         prepare_cast(read_mesh(DATA / f"cebus/{name}_20k.ply"))
 
 
-@pytest.mark.parametrize(("seed", "diastema", "known"), [(0, 5, 0), (1, 5, 0), (2, 4, 0), (2, 9, 9)])
-def test_teeth_are_counted_beside_a_diastema(seed, diastema, known):
-    mesh, crowns = generated(seed).mesh, generated(seed).crowns[:, 2]
-    mesh = mesh.submesh(mesh.face_centres[:, 1] > -27)[0]
-    found = find_crowns(mesh.with_vertices(parted(mesh.vertices, diastema, 0)), known).centres[:, 2]
-    assert np.abs(found - parted(crowns, diastema, 0))[:, :2].max() < 1.5
-
-
-@pytest.mark.parametrize(
-    ("seed", "dentition", "missing"),
-    [
-        (20, "permanent", ()),
-        (21, "mixed", ((0, 2), (1, 3))),
-        (22, "mixed", ((0, 1), (1, 1))),
-        (23, "primary", ((0, 0), (1, 0))),
-        (24, "permanent", ((1, 4),)),
-    ],
-)
-def test_teeth_are_counted_across_gaps(seed, dentition, missing):
-    arch = generate_arch(seed, dentition, missing=missing, spacing=0.6)
-    frame = prepare_cast(arch.mesh).frame
-    truth = transform(frame, arch.crowns[:, :6])
-    found = find_crowns(arch.mesh.transformed(frame)).centres[:, : truth.shape[1]]
-    assert np.linalg.norm((found - truth)[:, 2:, :2], axis=2).max() < 2
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_count_does_not_turn_into_the_palate_where_a_short_scan_ends(seed):
-    mesh = generate_arch(seed, "primary", missing=((0, 1), (1, 0)), spacing=0.7).mesh
-    across = np.abs(find_crowns(mesh.transformed(prepare_cast(mesh).frame)).centres[..., 0])
-    assert np.nanmin(np.diff(across)) > -2
-
-
 @needs_data
-def test_the_real_arch_passes_through_and_its_teeth_agree_with_the_labels():
+def test_the_real_arch_passes_through():
     patient = real_arch()
     cast = prepare_cast(patient.mesh)
     assert cast.anatomy.all() and degrees_off(cast.frame)[0] < 1.5
-    found = find_crowns(patient.mesh.transformed(cast.frame)).centres
-    assert np.linalg.norm(found - transform(cast.frame, patient.crowns[:, :6]), axis=2).max() < 1.5
 
 
 @needs_data

@@ -8,21 +8,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Indices, Mask, Points, dots, lengths, normalised, sum_by
+from shapefilters.core.arrays import Floats, Indices, Mask, Points, normalised
+from shapefilters.core.dental.patches import gather_patches, turned_like
 from shapefilters.core.icp.surface import Oriented, in_space_order
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.sampling import sample_surface
-from shapefilters.core.search import Tree
 
 _PATCH_AREA = 1.5  # mm²
 _MOST_PATCHES = 16_000
 _SAMPLES_PER_PATCH = 8
-_OPPOSED = -0.7  # A cosine.
 _TOUCHING, _NEIGHBOURS = 7, 24  # The nearest patches: one ring, and those within about 3.5 mm.
 
 
 @dataclass(frozen=True)
-class Relief:
+class Curvature:
     points: Points
     normals: Points
     neighbours: Indices  # (n, k), nearest first, starting with the patch itself.
@@ -33,32 +32,17 @@ class Relief:
         return values[self.neighbours].mean(axis=1)
 
 
-def _like(normals: Floats, models: Floats) -> Floats:
-    """Normals turned to their models' side, so that the two faces of a thin wall do not cancel."""
-    return np.where(
-        dots(normals, models)[..., None]
-        < _OPPOSED * lengths(normals)[..., None] * lengths(models)[..., None],
-        -normals,
-        normals,
-    )
-
-
-def describe_relief(mesh: Mesh) -> Relief:
+def measure_curvature(mesh: Mesh) -> Curvature:
     """Divide a mesh into patches. They follow it into any pose."""
     from scipy.spatial import cKDTree
 
     count = int(np.clip(mesh.area / _PATCH_AREA, _NEIGHBOURS, _MOST_PATCHES))
     drawn = sample_surface(mesh, _SAMPLES_PER_PATCH * count)
     samples = in_space_order(Oriented(drawn.interpolate(mesh.vertices), mesh.face_normals[drawn.faces]))
-    seeds = samples.spread(count)
-    patch = Tree(seeds.points).nearest(samples.points).index
-    aligned = _like(samples.normals, seeds.normals[patch])
-    sums = sum_by(patch, np.column_stack([samples.points, aligned, np.ones(len(patch))]), count)
-    sums = sums[sums[:, 6] > 0]
-    points = sums[:, :3] / sums[:, 6:]
+    (points, facing), _ = gather_patches(samples, count)
     neighbours = cKDTree(points).query(points, min(_NEIGHBOURS, len(points)))[1]
-    ring = _like(sums[neighbours[:, :_TOUCHING], 3:6], sums[:, None, 3:6])
+    ring = turned_like(facing[neighbours[:, :_TOUCHING]], facing[:, None])
     normals = normalised(ring.sum(axis=1))  # Unsmoothed, noise would pass for curvature.
     around = normals[neighbours]
     least = np.linalg.eigvalsh(around.transpose(0, 2, 1) @ around)[:, 0]
-    return Relief(points, normals, neighbours, np.sqrt(least.clip(0) / neighbours.shape[1]))
+    return Curvature(points, normals, neighbours, np.sqrt(least.clip(0) / neighbours.shape[1]))
