@@ -139,6 +139,7 @@ SCENES = {
     "load_shape_model": Scene("modelled", 1, _MODEL),
     "meshing_clip_vessel_branches": Scene("walls", 1),
     "meshing_prepare_dental_cast": Scene("arches", 1),
+    "compute_scalar_by_tooth_number": Scene("arches", 1),
     "meshing_remesh_by_clustering": Scene("arches", 1),
     "meshing_repair_surface": Scene("arches", 1),
     "save_case_landmarks": Scene("modelled", before=_MARKED),

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from shapefilters.catalog.dental import visits
 from shapefilters.core.errors import BadInput
 from shapefilters.io.meshes import MESH_SUFFIXES, mesh_stem, mesh_suffix
 from shapefilters.io.meshes.label_images import has_aorta, masks_in, parts_of
@@ -158,8 +159,20 @@ def _with_row(source: Source, table: Table, number: int, *, without: Sequence[st
     return replace(source, metadata=metadata, include=_word(metadata, f"{table.name}, row {number}"))
 
 
+def _table_of_pairs(given: TableSource, roles: Sequence[str]) -> Table:
+    """The table, which may instead have a row for each visit of each patient."""
+    try:
+        return read_table(given, [NAME_TITLES, *([role] for role in roles)])
+    except BadInput as refusal:
+        try:
+            scans = read_table(given, visits.COLUMNS)
+        except BadInput:
+            raise refusal from None
+    return visits.as_pairs(scans, roles)
+
+
 def _pairs_in(given: TableSource, roles: Sequence[str]) -> Inputs:
-    table = read_table(given, [NAME_TITLES, *([role] for role in roles)])
+    table = _table_of_pairs(given, roles)
     path = table.path or Path(table.name)  # A DataFrame's files are looked for from the working folder.
     sources: dict[str, Source] = {}
     for number, row in table.rows.items():

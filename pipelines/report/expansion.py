@@ -1,4 +1,4 @@
-"""The report's section on palatal expansion. Each patient's casts are drawn from the marks on their layers."""
+"""The report's section on palatal expansion. The casts are drawn from the marks on their layers."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +16,13 @@ from shapefilters.pipelines.wording import heading_of
 
 Rows = list[dict[str, Any]]
 
-_LEADING = ("expansion_percent", "expansion_low", "expansion_high", "canine_width_change", "molar_width_change")
+_LEADING = (
+    "expansion_percent",
+    "expansion_low",
+    "expansion_high",
+    "canine_width_change",
+    "molar_width_change",
+)
 _FURTHER = (
     *("arch", "held_still", "teeth_note", "affine_error", "affine_error_variance", "rigid_error"),
     *("rigid_error_variance", "chosen_sigma", "axis_angle"),
@@ -25,7 +31,15 @@ _FURTHER = (
 
 def _charts(figures: Figures) -> Iterator[Chart]:
     expansion = [per_case(figures, "expansion_percent")]
-    yield Chart("expansion", "Transverse expansion", "It includes growth.", "bars", "Patient", "Expansion (%)", expansion)
+    yield Chart(
+        "expansion",
+        "Transverse expansion",
+        "It includes growth.",
+        "bars",
+        "Patient",
+        "Expansion (%)",
+        expansion,
+    )
     teeth = [tooth.replace("_", " ") for tooth in TEETH.values()]
     widths = [
         Series(name, teeth, [found[f"{tooth}_width_change"] for tooth in TEETH.values()])
@@ -39,8 +53,12 @@ def _charts(figures: Figures) -> Iterator[Chart]:
         Series(fit, middles, np.mean([found[f"{fit}_error_histogram"] for found in figures.values()], axis=0))
         for fit in ("affine", "rigid")
     ]
-    caption = "The mean over these patients; the last bar holds all beyond. Each one's is in error_histograms.csv."
-    yield Chart("errors", "Alignment error", caption, "steps", "Distance (mm)", "Share of the surface", histograms)
+    caption = (
+        "The mean over these patients; the last bar holds all beyond. Each one's is in error_histograms.csv."
+    )
+    yield Chart(
+        "errors", "Alignment error", caption, "steps", "Distance (mm)", "Share of the surface", histograms
+    )
 
 
 def _over_visits(visits: Rows) -> Chart:
@@ -63,7 +81,8 @@ def _worded(rows: Rows) -> Rows:
 
 def _patient(figures: dict[str, Any]) -> list[Grid | Chart]:
     measures = [
-        {"measure": heading_of(name, "mm")} | {end: round(figures[f"{name}_{end}"], 2) for end in (*VISITS, "change")}
+        {"measure": heading_of(name, "mm")}
+        | {end: round(figures[f"{name}_{end}"], 2) for end in (*VISITS, "change")}
         for name in MEASURES
         if np.isfinite(figures.get(f"{name}_change", np.nan))
     ]
@@ -73,8 +92,8 @@ def _patient(figures: dict[str, Any]) -> list[Grid | Chart]:
         for row in figures.get("teeth", ())
     ]
     caption = (
-        f"Against {figures.get('held_still')}. Tip is positive toward the midline, torque outward, and rotation "
-        "with the mesial side outward. The same table is in teeth.csv."
+        f"Against {figures.get('held_still')}. Tip is positive toward the midline, torque outward, and "
+        "rotation with the mesial side outward. The same table is in teeth.csv."
     )
     grids = Grid("Widths and depths", figures.get("teeth_note", ""), measures), Grid("Teeth", caption, teeth)
     return [grid for grid in grids if grid.rows]
@@ -95,7 +114,9 @@ def expansion_sections(cohort: Cohort) -> Iterator[Section]:
     caption = "The singular values, and the chosen one's angle to the transverse direction, are diagnostics."
     grids = [Grid("Patients", caption, rows, leading=2 + len(used) + len(_LEADING))]
     if comparisons := cohort.results.get("comparisons"):
-        caption = "Each group less its reference, with the 95% interval. The same table is in comparisons.csv."
+        caption = (
+            "Each group less its reference, with the 95% interval. The same table is in comparisons.csv."
+        )
         grids.append(Grid("Groups compared", caption, _worded(comparisons)))
     if len(cases) > 1 and (summary := cohort.results.get("summary")):
         caption = "Over the ok patients, with the mean's 95% interval. The same table is in summary.csv."

@@ -89,6 +89,8 @@ def casts(folder):
     scene = InPython(**cast_pair())
     for step in load_pipeline("palatal_expansion"):
         scene.run(step.name, **step.values)
+    scene.choose(0)
+    scene.run("compute_scalar_by_tooth_number")
     return scene
 
 

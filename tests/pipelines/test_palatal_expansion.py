@@ -3,8 +3,8 @@ import csv
 import numpy as np
 import pytest
 
-from shapefilters.catalog.dental.report_filters import get_palatal_expansion_tables
 from shapefilters.catalog.dental.results import ERROR_BINS
+from shapefilters.catalog.dental.table_filters import get_palatal_expansion_tables
 from shapefilters.catalog.dental.tooth_figures import TEETH
 from shapefilters.core.errors import BadInput
 from shapefilters.core.transform import compose, transform
@@ -74,7 +74,10 @@ def test_summaries_count_the_usable_patients_alone(run):
     hyrax = summary["Hyrax", "expansion_percent"]
     assert (hyrax["n"], hyrax["mean"], hyrax["sd"]) == pytest.approx((2, 5, 2**0.5))
     assert summary["(all)", "expansion_percent"]["mean"] == 7
-    assert (summary["(all)", "age"]["n"], summary["(all)", "age"]["mean"]) == (2, 10)
+    (age,) = (
+        row for row in rows(run.folder / "summary.csv") if (row["group"], row["figure"]) == ("(all)", "age")
+    )
+    assert (int(age["n"]), float(age["mean"])) == (2, 10) and ("(all)", "age") not in summary
     assert (summary["(no group)", "expansion_percent"]["n"], summary["Leaf", "expansion_percent"]["n"]) == (
         1,
         0,

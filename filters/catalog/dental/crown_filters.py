@@ -51,7 +51,9 @@ def compute_scalar_by_tooth_number(
     if not can_be_named(crowns, picks):
         doc.doubt(layer, f"{len(crowns)} crowns are too few to name. Pick points on teeth to name them.")
     elif unsure := numbers.count(0):
-        doc.doubt(layer, f"{unsure} of the crowns are not surely named. Pick points on the grey ones to name them.")
+        doc.doubt(
+            layer, f"{unsure} of the crowns are not surely named. Pick points on the grey ones to name them."
+        )
 
     teeth, colors = painted(transform(scan.frame, layer.world.vertices), crowns, numbers)
     scalars = {"tooth": teeth.astype(float)} | {k: v for k, v in layer.scalars.items() if k != "tooth"}
@@ -65,5 +67,7 @@ def compute_scalar_by_tooth_number(
         "teeth": " ".join(str(number or "?") for number in numbers),
         "numbers": numbers,
         "certainty": certainty.tolist(),
-        "centres": transform(np.linalg.inv(scan.frame), np.reshape([crown.centre for crown in crowns], (-1, 3))),
+        "centres": transform(
+            np.linalg.inv(scan.frame), np.reshape([crown.centre for crown in crowns], (-1, 3))
+        ),
     }

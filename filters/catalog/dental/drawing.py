@@ -31,7 +31,9 @@ def painted(points: Points, crowns: list[Crown], numbers: Sequence[int]) -> tupl
     Each place from the midline has a colour, which is paler on a milk tooth.
     """
     owners = nearest_crowns(crowns, points, _ON_CROWN)[0]
-    colors = [(_PLACES[n % 10 - 1] + 255 * is_milk(n)) // (1 + is_milk(n)) if n else _UNNAMED for n in numbers]
+    colors = [
+        (_PLACES[n % 10 - 1] + 255 * is_milk(n)) // (1 + is_milk(n)) if n else _UNNAMED for n in numbers
+    ]
     opaque = np.column_stack([[*colors, _GUM], np.full(len(colors) + 1, 255)]).astype(np.uint8)
     return np.array([*(number or -1 for number in numbers), 0])[owners], opaque[owners]
 

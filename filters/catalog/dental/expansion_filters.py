@@ -85,8 +85,8 @@ def _arch(scan: Scan) -> Arch:
         "deformation. Expansion was the transverse stretch of the affine map nearest to that deformation, "
         "with a 95% interval from a jackknife over regions.{% endif %} It includes growth. Crowns were "
         "segmented by a neural network, numbered by their kinds and relative sizes, and each followed by a "
-        "rigid fit of its own. Widths were measured between the same points of the same crowns in both scans, "
-        "and tooth movement after superimposing them on the palate or gum away from the teeth."
+        "rigid fit of its own. Widths were measured between the same points of the same crowns, "
+        "and tooth movement after superimposing the scans on the palate or gum away from the teeth."
     ),
     paper="palate",
 )

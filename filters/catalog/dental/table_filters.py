@@ -40,7 +40,9 @@ def _members(groups: Variable | None, among: Mask) -> dict[str, Mask]:
     """The pairs of each group, and then all of them."""
     members = {}
     if groups:
-        members = {level: groups.values == i for i, level in enumerate(groups.levels)} | {"(no group)": ~groups.known}
+        members = {level: groups.values == i for i, level in enumerate(groups.levels)} | {
+            "(no group)": ~groups.known
+        }
     return {name: own & among for name, own in members.items() if (own & among).any()} | {"(all)": among}
 
 
@@ -65,7 +67,10 @@ def _numeric_columns(rows: Rows) -> dict[str, Floats]:
 
 
 def _figures(findings: list[Findings]) -> dict[str, Floats]:
-    figures = {key: np.array([found.figures.get(key, np.nan) for found in findings], float) for key in CHANGES + _ERRORS}
+    figures = {
+        key: np.array([found.figures.get(key, np.nan) for found in findings], float)
+        for key in CHANGES + _ERRORS
+    }
     sigmas = np.array([found.figures.get("singular_values", [np.nan] * 3) for found in findings])
     return figures | {f"singular_values_{i}": column for i, column in enumerate(sigmas.T, 1)}
 
@@ -83,7 +88,9 @@ def _comparisons(
     figures: Mapping[str, Floats], groups: Variable, covariates: list[Variable], among: Mask
 ) -> Iterator[Result]:
     for figure in CHANGES:
-        own = np.logical_and.reduce([among, np.isfinite(figures[figure]), *(v.known for v in (groups, *covariates))])
+        own = np.logical_and.reduce(
+            [among, np.isfinite(figures[figure]), *(v.known for v in (groups, *covariates))]
+        )
         if len(set(groups.values[own])) < 2:
             continue
         design = np.hstack([np.empty((own.sum(), 0)), *(variable.columns(own) for variable in covariates)])
@@ -113,7 +120,8 @@ def _long_tables(measured: Mapping[str, Findings]) -> dict[str, list[Result]]:
         figures = found.figures
         tables["teeth"] += [{"name": name, **row, "status": found.status} for row in figures.get("teeth", ())]
         tables["widths"] += [
-            {"name": name, "status": found.status, "teeth": tooth} | {key: figures.get(f"{tooth}_{key}") for key in keys}
+            {"name": name, "status": found.status, "teeth": tooth}
+            | {key: figures.get(f"{tooth}_{key}") for key in keys}
             for tooth in TEETH.values()
         ]
         tables["error_histograms"] += [
@@ -127,7 +135,9 @@ def _long_tables(measured: Mapping[str, Findings]) -> dict[str, list[Result]]:
 def _check_columns(values: Mapping[str, Any], table: Mapping[str, Mapping[str, str]]) -> None:
     rows = list(table.values())
     if _covariates(rows, values["adjust"]) and not _groups(rows, values["groupby"]):
-        raise BadInput("'adjust' is for comparing groups, and the table has none. Name their column as 'groupby'.")
+        raise BadInput(
+            "'adjust' is for comparing groups, and the table has none. Name their column as 'groupby'."
+        )
     _groups(rows, values["groupby"])
     visit_numbers(rows, values["subject"], values["time"])
 
@@ -175,7 +185,9 @@ def get_palatal_expansion_tables(
         raise BadInput("This sums up a run: put it after Palatal Expansion in a pipeline.")
     names, findings = list(doc.earlier), list(doc.earlier.values())
     measured = {name: found for name, found in doc.earlier.items() if "expansion_percent" in found.figures}
-    included = np.isin(names, list({layer.case for layer in doc.cohort(at_least=0).values()} & measured.keys()))
+    included = np.isin(
+        names, list({layer.case for layer in doc.cohort(at_least=0).values()} & measured.keys())
+    )
     rows, figures = [doc.metadata.get(name, {}) for name in names], _figures(findings)
     groups, covariates = _groups(rows, groupby), _covariates(rows, adjust)
     visits, columns = visit_numbers(rows, subject, time)
@@ -185,14 +197,21 @@ def get_palatal_expansion_tables(
     for visit in np.unique(visits).tolist():
         which = {VISIT: visit} if np.ptp(visits) else {}
         summary += [
-            {"group": group, "figure": key, **which, **_summary(values[own & included], change=key in CHANGES)}
+            {
+                "group": group,
+                "figure": key,
+                **which,
+                **_summary(values[own & included], change=key in CHANGES),
+            }
             for group, own in _members(groups, visits == visit).items()
             for key, values in (_numeric_columns(rows) | figures).items()
             if key == CHANGES[0] or np.isfinite(values).any()
         ]
         if groups:
             among = included & (visits == visit)
-            found = [which | row for row in _comparisons(figures, groups.with_first(reference), covariates, among)]
+            found = [
+                which | row for row in _comparisons(figures, groups.with_first(reference), covariates, among)
+            ]
             with_holm([row for row in found if np.isfinite(row["p"])])
             comparisons += found
     made = {"summary": summary, "comparisons": comparisons, "visits": visit_rows(rows, findings)}

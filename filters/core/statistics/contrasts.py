@@ -53,12 +53,19 @@ def differences(values: Floats, groups: Indices, covariates: Floats) -> dict[tup
         return {(a, b): _welch(values[groups == a], values[groups == b]) for a, b in couples}
     centred = covariates - covariates.mean(axis=0)
     design = np.hstack([groups[:, None] == levels, centred / np.abs(centred).max(axis=0).clip(1e-9)])
-    solver, freedom = np.linalg.pinv(design, rtol=1e-9), len(values) - np.linalg.matrix_rank(design, rtol=1e-9)
+    solver, freedom = (
+        np.linalg.pinv(design, rtol=1e-9),
+        len(values) - np.linalg.matrix_rank(design, rtol=1e-9),
+    )
     variance = np.sum((values - design @ (solver @ values)) ** 2) / max(freedom, 1)
     found = {}
     for a, b in couples:
         contrast = np.diff(np.eye(design.shape[1])[[levels.index(a), levels.index(b)]], axis=0)[0]
         weights = contrast @ solver
         estimable = np.allclose(weights @ design, contrast, atol=1e-6)
-        found[a, b] = _estimate(weights @ values, variance * weights @ weights, freedom) if estimable else Estimate(np.nan)
+        found[a, b] = (
+            _estimate(weights @ values, variance * weights @ weights, freedom)
+            if estimable
+            else Estimate(np.nan)
+        )
     return found

@@ -5,13 +5,14 @@ import pytest
 
 import shapefilters
 from shapefilters.catalog.dental.expansion_filters import get_palatal_expansion, meshing_prepare_dental_cast
-from shapefilters.catalog.dental.report_filters import ExpansionMaps, generate_palatal_expansion_maps
+from shapefilters.catalog.dental.map_filters import generate_palatal_expansion_maps
 from shapefilters.core.dental import expansion
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import compose, transform
 from shapefilters.document import Document
 from shapefilters.layers import Layer
+from shapefilters.marks import Marks
 from shapefilters.pipelines.demos._arches import parted
 from tests.casts import generated, measured, real_arch, simulate
 from tests.data import needs_data
@@ -167,7 +168,7 @@ def test_the_maps_leave_what_the_report_draws():
     pair, _ = affine()
     doc = Document({0: Layer("a", pair.before), 1: Layer("b", pair.after)})
     generate_palatal_expansion_maps(doc)
-    assert doc.current.find(ExpansionMaps).singular_values[0] == pytest.approx(1.12, abs=1e-3)
+    assert "σ1 = 1.120" in doc.current.find(Marks).lines
     assert np.nanmedian(np.abs(doc.current.scalars["affine_distance"])) < 0.08
 
 
