@@ -9,36 +9,44 @@ from shapefilters.core.mesh.remesh import MOST_VERTICES, remesh
 from shapefilters.core.mesh.repair import drop_debris, repair
 from shapefilters.core.mesh.shells import drop_far_islands, drop_inner_shells, drop_lining
 from shapefilters.core.mesh.staircase import is_staircase, smooth_without_shrinking
+from shapefilters.core.vessels.profile import Profile
 from shapefilters.document import Document
 from shapefilters.parameters import Auto, Positive, Range
 from shapefilters.registry import Result, register
 
 Share = Annotated[float, Range(0, 1)]
+_OF_THE_SHAPE = (NamedEnds, Profile)  # Side data that does not depend on the vertices.
 
 
 @register(
     "Repair Surface",
     methods="Each surface was welded and oriented"
-    "{% if debris %}, pieces under {{ (100 * debris) | number }}% "
-    "of the largest one's area were dropped with any far islands{% endif %}"
-    "{% if shells %}, enclosed pieces were dropped{% endif %}"
-    "{% if lining %}, a hollow wall lost its inner surface{% endif %}"
-    "{% if pinholes %}, and holes under {{ (100 * pinholes) | number }}% "
-    "of its radius were closed{% endif %}.",
+    "{% if count('pieces_dropped') %}, {{ count('pieces_dropped') }} lost debris or enclosed pieces"
+    "{% endif %}{% if lining %}, a hollow wall lost its inner surface{% endif %}"
+    "{% if count('pinholes_closed') %}, and in {{ count('pinholes_closed') }}, holes under "
+    "{{ (100 * pinholes) | number }}% of the radius were closed{% endif %}.",
 )
 def meshing_repair_surface(
-    doc: Document, *, debris: Share = 0.01, pinholes: Share = 0.02, shells: bool = True, lining: bool = False
+    doc: Document,
+    *,
+    debris: Share = 0.01,
+    pinholes: Share = 0.02,
+    shells: bool = True,
+    lining: bool = False,
+    islands: bool = True,
 ) -> Result:
     """Weld and orient the current mesh, drop debris and inner shells, and close pinholes.
 
     Duplicate, degenerate and non-manifold faces go, with stray and non-finite vertices. No vertex moves.
 
     Args:
-        debris: Drop the pieces whose area is below this share of the largest one's, and far islands of up
-            to a fifth of it. 1 keeps the largest alone, and 0 keeps all.
+        debris: Drop the pieces whose area is below this share of the largest one's. 1 keeps the largest
+            alone, and 0 keeps all.
         pinholes: Close the holes whose radius is below this share of the mesh's RMS radius. 0 closes none.
         shells: Drop the pieces that another encloses, such as the cavities that CT finds in a bone.
         lining: Of a hollow tube, whose inner and outer surfaces join at its ends, keep the outer one.
+        islands: With the debris, drop far pieces of up to a fifth of the largest one's area. Turn it off
+            where a specimen has several parts.
 
     Returns:
         `pieces_dropped`; `area_dropped`, as a share of the whole; `pinholes_closed` and `mesh_id`.
@@ -47,7 +55,8 @@ def meshing_repair_surface(
     whole = mesh = repair(layer.mesh)
     holes = []
     if len(mesh.faces):
-        mesh = drop_far_islands(drop_debris(mesh, debris)) if debris else mesh
+        mesh = drop_debris(mesh, debris)
+        mesh = drop_far_islands(mesh) if debris and islands else mesh
         mesh = drop_inner_shells(mesh) if shells else mesh
         mesh = drop_lining(mesh) if lining else mesh
         holes = find_pinholes(mesh, pinholes * mesh.radius)
@@ -63,8 +72,8 @@ def meshing_repair_surface(
 
 @register(
     "Smooth Voxel Staircase",
-    methods="{{ 'Every surface was' if when == 'always' else 'Surfaces with a voxel staircase were' }} "
-    "smoothed by a low-pass filter that does not shrink them.",
+    methods="{% if count('smoothed') %}The voxel staircase of {{ count('smoothed') }} of the surfaces was "
+    "removed by a low-pass filter that does not shrink them.{% endif %}",
 )
 def compute_coord_by_staircase_smoothing(
     doc: Document, *, when: Literal["staircased", "always"] = "staircased"
@@ -112,5 +121,5 @@ def meshing_remesh_by_clustering(
     layer = doc.current
     share = 1 if referencearea == "auto" else min(max(layer.world.area / referencearea, 0.5), 2)
     remeshed = layer.with_world(remesh(layer.world, round(targetvertices * share)))
-    doc.current = remeshed.with_side(ends) if (ends := layer.find(NamedEnds)) else remeshed
+    doc.current = remeshed.with_side(*(layer.side[kind] for kind in _OF_THE_SHAPE if kind in layer.side))
     return {"vertices": len(remeshed.mesh.vertices), "mesh_id": doc.current_id}

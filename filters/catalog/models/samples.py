@@ -18,6 +18,7 @@ from shapefilters.core.vessels.carrying import CourseCarrier
 from shapefilters.core.vessels.inlet import starts_at
 from shapefilters.core.vessels.measures import measure
 from shapefilters.core.vessels.openings import named_rims, with_flat_rims
+from shapefilters.core.vessels.profile import profile_of
 from shapefilters.core.vessels.tracing import trace_centerline
 from shapefilters.core.vessels.tube import joined
 from shapefilters.core.vessels.wall import Wall
@@ -97,7 +98,8 @@ class Sampler:
         if self.carrier:
             lidded = close_holes(mesh, mesh.rims)
             wall = Wall(lidded, np.arange(len(mesh.vertices), len(lidded.vertices)))
-            found = measure(wall, self.carrier(wall, mesh.vertices))
+            course = self.carrier(wall, mesh.vertices)
+            found = measure(course, profile_of(wall, course))
             measures |= {name: value for name, value in found.items() if isinstance(value, float)}
         elif not self.mean.rims:
             measures["volume"] = abs(mesh.volume)

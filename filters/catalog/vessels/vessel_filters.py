@@ -1,4 +1,4 @@
-"""Filters for any vessel tree."""
+"""The centerline of any vessel tree."""
 
 from dataclasses import replace
 from typing import Literal
@@ -6,12 +6,12 @@ from typing import Literal
 import numpy as np
 
 from shapefilters.catalog.vessels.vessel_layers import inlet_of, keeping, kept
+from shapefilters.catalog.vessels.walls import wall_of
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.vessels.aorta import Aorta, Course, find_aorta
+from shapefilters.core.vessels.aorta import Aorta, find_aorta
 from shapefilters.core.vessels.centerline import Centerline
 from shapefilters.core.vessels.inlet import starts_at
-from shapefilters.core.vessels.measures import measure
 from shapefilters.core.vessels.tracing import trace_centerline
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.document import Document
@@ -19,11 +19,13 @@ from shapefilters.layers import Layer
 from shapefilters.registry import Result, register
 
 
-def _as_aorta(wall: Wall, centerline: Centerline) -> Aorta | None:
+def as_aorta(wall: Wall, centerline: Centerline) -> Aorta | None:
+    """The aorta, if the tree has an arch with both its limbs."""
     try:
-        return find_aorta(wall, centerline)
+        aorta = find_aorta(wall, centerline)
     except BadInput:
         return None
+    return None if aorta.missing_limb else aorta
 
 
 def _polyline(centerline: Centerline, name: str) -> Layer:
@@ -62,11 +64,11 @@ def generate_vessel_centerline(
         `mesh_id` of the centerline, and `vessels`, the number of its branches with the trunk.
     """
     layer = doc.current
-    wall = Wall.of(layer.world)
+    wall = wall_of(layer.world)
     centerline = trace_centerline(wall)
     if (point := inlet_of(layer, inlet)) is not None:
         centerline = centerline if starts_at(centerline, point) else centerline.reversed()
-    elif aorta := kept(layer, Aorta) or _as_aorta(wall, centerline):
+    elif aorta := kept(layer, Aorta) or as_aorta(wall, centerline):
         centerline = aorta.centerline
     if method == "vmtk":
         from shapefilters.catalog.vessels.vmtk import retrace_by_vmtk
@@ -80,29 +82,3 @@ def generate_vessel_centerline(
     )
     mesh_id = doc.add(_polyline(centerline, f"{layer.name} centerline"), make_current=False)
     return {"mesh_id": mesh_id, "vessels": len(centerline.vessels)}
-
-
-@register(
-    "Measure Vessel",
-    methods="Diameters are those of the circle with the area of the cross-section.",
-    paper="aorta",
-)
-def get_vessel_measures(doc: Document) -> Result:
-    """Measure the trunk of the current mesh, an aorta or any other vessel, in world units.
-
-    Those are millimetres once an aorta has been identified or clipped. Diameters are those of the circle
-    with the area of the cross-section. Tortuosity is the length over the distance between the ends, less 1.
-
-    Returns:
-        `centerline_length`, `diameter_min`, `diameter_mean`, `diameter_max`, `curvature_mean`,
-        `curvature_max`, `tortuosity`, and the arrays `diameters` and `diameter_positions`. With an arch,
-        `arch_height` and `arch_width`. For an aorta, the length and median diameter of its `ascending`,
-        `arch` and `descending` parts, and `descending_tortuosity`.
-    """
-    layer = doc.current
-    wall = Wall.of(layer.world)
-    if not (course := kept(layer, Course)):
-        centerline = kept(layer, Centerline) or trace_centerline(wall)
-        aorta = _as_aorta(wall, centerline)
-        course = aorta.course if aorta else Course(centerline.trunk, np.zeros(0))
-    return dict(measure(wall, course))

@@ -9,9 +9,10 @@ from shapefilters.core.transform import transform
 from shapefilters.core.vessels.aorta import Aorta, Course
 from shapefilters.core.vessels.centerline import Centerline
 from shapefilters.core.vessels.inlet import parse_point
+from shapefilters.core.vessels.profile import Profile
 from shapefilters.layers import Layer
 
-Side = TypeVar("Side", Centerline, Aorta, Course)
+Side = TypeVar("Side", Centerline, Aorta, Course, Profile)
 
 
 def kept(layer: Layer, kind: type[Side]) -> Side | None:

@@ -208,6 +208,12 @@ class Mesh:
         """The loop of vertices around each open end or hole."""
         return rim_loops(self.faces, self.twins)
 
+    @property
+    def handles(self) -> int:
+        """The genus of a manifold surface: how many tunnels and bridges it has."""
+        euler = len(self.vertices) - len(self.edges) + len(self.faces) + len(self.rims)
+        return int(self.components.max(initial=-1)) + 1 - euler // 2
+
     @cached
     def on_rim(self) -> Mask:
         """Whether each vertex lies on an open end or hole."""

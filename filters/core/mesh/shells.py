@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Indices, Points, normalised
+from shapefilters.core.arrays import Floats, Indices, Mask, Points, normalised
 from shapefilters.core.mesh.holes import close_holes
 from shapefilters.core.mesh.mesh import Mesh
 from shapefilters.core.mesh.repair import drop_debris, nearly_closed, repair, with_only
@@ -89,20 +89,28 @@ def _exposure(mesh: Mesh, faces: Indices, count: int, views: int) -> Floats:
     return seen / np.maximum(faced, 1)
 
 
-def drop_lining(mesh: Mesh) -> Mesh:
-    """The outside of a hollow wall, whose inner surface joins it at the openings.
+def lining_of(mesh: Mesh) -> Mask | None:
+    """The faces inside a hollow wall, whose inner surface joins the outer at the openings; or None.
 
-    Any other mesh stays as it is. It must face outward, as `repair` leaves it.
+    The mesh must face outward, as `repair` leaves it.
     """
     if not mesh.area > 0:
-        return mesh
+        return None
     dark = _exposure(mesh, sample_surface(mesh, _GLANCE[0]).faces, *_GLANCE) < _DARK
     if not _LINING[0] < dark.mean() < _LINING[1]:
-        return mesh
+        return None
     shaded = _exposure(mesh, np.arange(len(mesh.faces)), *_LOOK) < _SHADED
     paired = np.flatnonzero((mesh.twins >= 0) & shaded.repeat(3) & shaded[mesh.twins // 3])
     region = linked_groups(paired // 3, mesh.twins[paired] // 3, len(mesh.faces))
     areas = np.bincount(region, mesh.face_areas * shaded)
-    if areas.max() < _LINING[0] * mesh.area:
-        return mesh
-    return drop_debris(repair(mesh.submesh(region != areas.argmax())[0]), 1.0)
+    return region == areas.argmax() if areas.max() > _LINING[0] * mesh.area else None
+
+
+def largest_piece(mesh: Mesh, faces: Mask) -> Mesh:
+    """The largest surface that some faces form, facing outward."""
+    return drop_debris(repair(mesh.submesh(faces)[0]), 1.0)
+
+
+def drop_lining(mesh: Mesh) -> Mesh:
+    """The outside of a hollow wall. Any other mesh stays as it is."""
+    return mesh if (lining := lining_of(mesh)) is None else largest_piece(mesh, ~lining)

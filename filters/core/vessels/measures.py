@@ -5,32 +5,15 @@ import numpy as np
 from shapefilters.core.arrays import Floats, dots, lengths, normalised
 from shapefilters.core.vessels.aorta import Course
 from shapefilters.core.vessels.arch import any_arch, tightest_bend
-from shapefilters.core.vessels.centring import roundness
-from shapefilters.core.vessels.ends import last_whole_section
+from shapefilters.core.vessels.profile import Profile
 from shapefilters.core.vessels.tube import Tube
-from shapefilters.core.vessels.wall import Wall
 
-_STEP = 0.1  # Between sections, in local radii: fine enough for the waist of a coarctation.
+Measures = dict[str, float | Floats]
+
+PARTS = ("ascending", "arch", "descending")
+_ANEURYSM = 1.5  # Times the diameter of the vessel beside it, as surgeons define one.
+_BESIDE = 6.0  # In diameters.
 _BEND = 0.75  # Curvature is taken over this many radii each way, since a wall cannot show shorter bends.
-
-
-def diameter_profile(wall: Wall, trunk: Tube) -> tuple[Floats, Floats]:
-    """Positions along the trunk, and the diameter of the circle with the area of the section at each.
-
-    Near an end, where a section would run out of it, the inscribed ball stands in. There and in the last
-    radius, only what is wider counts, such as an aortic root: a rounded end narrows, and is no stenosis.
-    """
-    behind, last = (last_whole_section(wall, way, trunk.length / 2) for way in (trunk.reversed(), trunk))
-    first, positions = trunk.length - behind, trunk.spaced(_STEP, 0.0, trunk.length)
-    whole, diameters = (positions >= first) & (positions <= last), 2 * trunk.radius_at(positions)
-    sections = wall.across(trunk, positions[whole])
-    own = roundness(sections)  # At a branch, the part of the section that runs into it is left out.
-    diameters[whole] = np.sqrt(4 / np.pi * (own * sections.areas + (1 - own) * sections.lumens[1]))
-
-    margins = np.minimum(trunk.radii[[0, -1]], 0.4 * trunk.length)
-    start, end = np.searchsorted(positions, [max(first, margins[0]), min(last, trunk.length - margins[1])])
-    kept = slice(diameters[: start + 1].argmax(), end + diameters[end - 1 :].argmax())
-    return positions[kept], diameters[kept]
 
 
 def curvatures(trunk: Tube) -> Floats:
@@ -46,16 +29,16 @@ def tortuosity(tube: Tube) -> float:
     return float(tube.length / lengths(tube.points[-1] - tube.points[0]) - 1)
 
 
-def arch_extent(trunk: Tube, ostia: Floats) -> tuple[float, float] | None:
+def arch_extent(trunk: Tube, arch: Floats) -> tuple[float, float] | None:
     """The height and width of the centerline over the shortest line from the inlet to the other limb.
 
-    Without arch branches, the end nearer to the arch is taken as the inlet. None if there is no arch.
+    If the arch's ends are not given, the nearer end of the trunk is its inlet. None if there is no arch.
     """
-    bend = tightest_bend(trunk, ostia[0], ostia[-1]) if len(ostia) else any_arch(trunk)
+    bend = tightest_bend(trunk, *arch) if len(arch) else any_arch(trunk)
     if bend is None:
         return None
     far = bend.end
-    if not len(ostia) and bend.start > trunk.length - bend.end:
+    if not len(arch) and bend.start > trunk.length - bend.end:
         trunk, far = trunk.reversed(), trunk.length - bend.start
     beyond = np.linspace(min(far, trunk.length), trunk.length, 500)
     across = beyond[lengths(trunk.point_at(beyond) - trunk.points[0]).argmin()]
@@ -64,27 +47,65 @@ def arch_extent(trunk: Tube, ostia: Floats) -> tuple[float, float] | None:
     return float(np.sqrt((dots(offsets, offsets) - along**2).max())), float(np.ptp(along))
 
 
-def measure(wall: Wall, course: Course) -> dict[str, float | Floats]:
-    """Every measure by its name. Those of an aorta's parts need arch branches."""
-    trunk, ostia = course.trunk, course.ostia
-    (positions, diameters), bends = diameter_profile(wall, trunk), curvatures(trunk)
-    measures: dict[str, float | Floats] = {
+def stretch_of(profile: Profile, course: Course) -> Floats:
+    """The positions on a profile between which a part of its course lies."""
+    return profile.course.trunk.project(course.trunk.points[[0, -1]])[0]
+
+
+def aneurysm_outside(profile: Profile, start: float, end: float) -> tuple[float, float] | None:
+    """The position and diameter of the widest aneurysm before `start` or beyond `end`."""
+    positions, diameters = profile.between()
+    inward = np.where(positions < start, 1, -1)[:, None] * np.linspace(0, _BESIDE, 31) * np.median(diameters)
+    beside = np.quantile(np.interp(positions[:, None] + inward, positions, diameters), 0.4, axis=1)
+    found = diameters * ((positions < start) | (positions > end)) * (diameters > _ANEURYSM * beside)
+    inside = np.interp(np.where(positions < start, start, end), positions, diameters)
+    widest = int((found * (diameters > inside)).argmax())  # Else only its shoulder is outside.
+    return (float(positions[widest]), float(diameters[widest])) if found[widest] > inside[widest] else None
+
+
+def clinical_measures(profile: Profile) -> Measures:
+    """The largest diameters and the volumes of all of a profile, and its root."""
+    positions, diameters = profile.between()
+    measures: Measures = {
+        "diameter_max": float(diameters.max()),
+        "diameter_max_position": float(positions[diameters.argmax()]),
+        "caliper_max": float(profile.calipers[slice(*profile.shown)].max()),
+        "volume": profile.volume(),
+    }
+    if len(arch := profile.course.arch):
+        for part, start, end in zip(PARTS, [0, *arch], [*arch, np.inf], strict=True):
+            measures[f"{part}_diameter_max"] = float(profile.between(start, end)[1].max())
+            measures[f"{part}_volume"] = profile.volume(start, end)
+    if len(arch) or profile.root:
+        sizes = profile.root.diameters if profile.root else (None, None, None)
+        for level, size in zip(("annulus", "sinus", "junction"), sizes, strict=True):
+            measures[f"{level}_diameter"] = np.nan if size is None else size
+    return measures | {"diameter_positions": positions, "diameters": diameters}
+
+
+def measure(course: Course, profile: Profile) -> Measures:
+    """Every measure by its name. The clinical ones are of the whole `profile` that the course lies in."""
+    trunk = course.trunk
+    (first, last), bends = stretch_of(profile, course), curvatures(trunk)
+    positions, diameters = profile.between(first, last)
+    measures: Measures = {
         "centerline_length": trunk.length,
         "diameter_min": float(diameters.min()),
-        "diameter_mean": float(np.trapezoid(diameters, positions) / np.ptp(positions)),
-        "diameter_max": float(diameters.max()),
+        "diameter_mean": float(
+            np.interp(np.linspace(*positions[[0, -1]], 1001), positions, diameters).mean()
+        ),
         "curvature_mean": float(bends.mean()),
         "curvature_max": float(bends.max()),
         "tortuosity": tortuosity(trunk),
     }
-    if extent := arch_extent(trunk, ostia):
+    if extent := arch_extent(trunk, course.arch):
         measures["arch_height"], measures["arch_width"] = extent
-    if len(ostia):
-        bounds = [0, ostia[0], ostia[-1], trunk.length]
-        for part, start, end in zip(("ascending", "arch", "descending"), bounds, bounds[1:], strict=False):
+    if len(arch := course.arch):
+        for part, start, end in zip(PARTS, [0, *arch], [*arch, trunk.length], strict=True):
             measures[f"{part}_length"] = float(end - start)
             measures[f"{part}_diameter"] = float(
-                np.median(np.interp(np.linspace(start, end, 101), positions, diameters))
+                np.median(np.interp(first + np.linspace(start, end, 101), positions, diameters))
             )
-        measures["descending_tortuosity"] = tortuosity(trunk.between(ostia[-1], trunk.length))
-    return measures | {"diameter_positions": positions, "diameters": diameters}
+        if arch[1] < trunk.length:
+            measures["descending_tortuosity"] = tortuosity(trunk.between(arch[1], trunk.length))
+    return measures | clinical_measures(profile)

@@ -80,7 +80,7 @@ def root_of(wall: Wall, tube: Tube) -> Root | None:
     for junction in sorted(waists, key=lambda i: smooth[i] - smooth[sinus_of(i)] - dents[i]):
         sinus = sinus_of(junction)
         drop, widest = smooth[sinus] - smooth[junction], float(diameters[sinus])
-        if sinus == junction - bulge or positions[junction] > _FARTHEST * width or drop < -_LEAST_DROP:
+        if sinus == junction - bulge or positions[junction] > _FARTHEST * width or drop < -_DILATED / 2:
             continue
         below = [i for i in waists if sinus - bulge < i < sinus and diameters[i] < _NARROW_END * widest]
         if below:  # The outflow tract shows.

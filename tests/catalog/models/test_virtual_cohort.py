@@ -11,7 +11,7 @@ import trimesh
 from shapefilters.catalog.models.sample_filters import generate_model_samples
 from shapefilters.catalog.models.solver_filters import save_solver_surfaces
 from shapefilters.catalog.models.wishes import limits_in
-from shapefilters.catalog.vessels.vessel_filters import get_vessel_measures
+from shapefilters.catalog.vessels.measure_filters import get_vessel_measures
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.ends import NamedEnds

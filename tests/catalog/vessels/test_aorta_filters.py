@@ -12,7 +12,7 @@ from shapefilters.catalog.vessels.aorta_filters import (
     get_aortic_clip_lengths,
     meshing_clip_vessel_branches,
 )
-from shapefilters.catalog.vessels.vessel_filters import get_vessel_measures
+from shapefilters.catalog.vessels.measure_filters import get_vessel_measures
 from shapefilters.core.arrays import lengths
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh.ends import NamedEnds

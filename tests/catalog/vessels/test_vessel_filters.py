@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from shapefilters.catalog.vessels.aorta_filters import meshing_clip_vessel_branches
-from shapefilters.catalog.vessels.vessel_filters import generate_vessel_centerline, get_vessel_measures
+from shapefilters.catalog.vessels.measure_filters import get_vessel_measures
+from shapefilters.catalog.vessels.vessel_filters import generate_vessel_centerline
 from shapefilters.core.errors import BadInput
 from shapefilters.core.transform import compose, transform
 from shapefilters.core.vessels.tube import Tube
