@@ -1,9 +1,12 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 from shapefilters.core.errors import DegenerateInput
-from shapefilters.core.icp import Surface, align_affine, align_affine_as_published, fit_affine
+from shapefilters.core.icp import Surface, align, align_affine, align_affine_as_published, fit_affine
+from shapefilters.core.icp.pairs import pair_up
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import compose, transform
 from tests.core.icp.parts import part, rough
@@ -72,3 +75,20 @@ SQUARE = Mesh([[0, 0, 0], [1, 0, 0], [1, 2, 0], [0, 2, 0]], [[0, 1, 2], [0, 2, 3
 def test_what_has_no_answer_gives_no_number(source, reference, start, reason):
     with pytest.raises(DegenerateInput, match=reason):
         align_affine(Surface(source), Surface(reference), start=start)
+
+
+@pytest.mark.parametrize("model", ["similarity", "affine"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_flat_scrap_never_makes_a_pose_singular(monkeypatch, model, seed):
+    """The margin is so wide that no processor's rounding can use it up."""
+    conditions = []
+
+    def watched(poses, *others, **options):
+        conditions.append(np.linalg.cond(poses[:, :3, :3]).max())
+        return pair_up(poses, *others, **options)
+
+    monkeypatch.setattr("shapefilters.core.icp.robust.pair_up", watched)
+    triangle = Mesh(np.random.default_rng(seed).normal(size=(3, 3)), [[0, 1, 2]])
+    for source, reference in permutations([Surface(blob(2, seed)), Surface(triangle)]):
+        assert np.isfinite(align(source, reference, model=model, samples=256).matrix).all()
+    assert max(conditions) < 1000
