@@ -10,7 +10,7 @@ import numpy as np
 from shapefilters.core.arrays import Floats
 from shapefilters.core.errors import BadInput
 from shapefilters.io.spaces import Space, to_lps
-from shapefilters.io.tables import is_missing, plain_number, refuse_unclear_marks
+from shapefilters.io.tables import is_missing, key_of, plain_number, refuse_unclear_marks
 
 MISSING_CODE = 9999.0  # What Landmark Editor, Morpheus and Checkpoint put in every coordinate.
 
@@ -101,15 +101,22 @@ def same_count(sets: Sequence[Landmarks]) -> Floats:
 
 
 def in_one_order(sets: Sequence[Landmarks]) -> Sequence[Landmarks]:
-    """Where files hold the same labels in different orders, or leave some out, the labels decide."""
+    """Where files hold the same labels in different orders, or leave some out, the labels decide.
+
+    Letter case, spacing and how accents are stored do not count.
+    """
     full = max(sets, key=lambda landmarks: len(landmarks.labels)).labels
-    if not full or not all(len(set(s.labels)) == len(s.points) and set(s.labels) <= set(full) for s in sets):
+    places = {key_of(label): place for place, label in enumerate(full)}
+    orders = [[places.get(key_of(label)) for label in s.labels] for s in sets]
+    if not full or any(
+        None in order or len(set(order)) != len(s.points) for s, order in zip(sets, orders, strict=True)
+    ):
         return sets
     if any(len(s.labels) < len(full) for s in sets) and all(label[-1:].isdigit() for label in full):
         return sets  # A program's own numbering closes up over a point that was left out.
     ordered = []
-    for landmarks in sets:
+    for landmarks, order in zip(sets, orders, strict=True):
         points = np.full((len(full), 3), np.nan)
-        points[[full.index(label) for label in landmarks.labels]] = landmarks.points
+        points[np.array(order)] = landmarks.points
         ordered.append(replace(landmarks, points=points, labels=full))
     return ordered

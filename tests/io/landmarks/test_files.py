@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from shapefilters.core.errors import BadInput
 from shapefilters.io.landmarks import Landmarks, read_landmarks, write_landmarks
+from shapefilters.io.landmarks.record import in_one_order
 from tests.data import DATA, needs_data
 
 NAN = np.nan
@@ -225,3 +226,10 @@ def test_morphologika_keeps_its_specimens_apart(tmp_path, names):
     (tmp_path / "a.txt").write_text(text.replace("4 5 6\n", ""))
     with pytest.raises(BadInput, match="2 specimens of 2 points"):
         read_landmarks(tmp_path / "a.txt")
+
+
+def test_labels_order_the_points_however_they_were_typed():
+    points = np.arange(9.0).reshape(3, 3)
+    first = Landmarks(points, ("nasion", "crête", "left porion"))
+    second = Landmarks(points[::-1], ("Left  Porion", "cre\u0302te", "NASION"))
+    assert np.array_equal(in_one_order([first, second])[1].points, points)
