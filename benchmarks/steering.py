@@ -5,12 +5,10 @@ python -m benchmarks.steering
 
 import numpy as np
 
-from shapefilters.core.arrays import lengths
 from shapefilters.core.mesh.quality import folds
 from shapefilters.core.procrustes.generalised import spread
-from shapefilters.core.procrustes.pairwise import fit_rigid
 from shapefilters.core.registration import Settings, Template, prepare
-from shapefilters.core.registration.steering import misses, steered
+from shapefilters.core.registration.steering import are_mirrored, misses, steered
 from shapefilters.core.transform import transform
 from shapefilters.io.meshes import read_mesh
 from tests.data import DATA
@@ -18,16 +16,12 @@ from tests.data import DATA
 PAIRS, MIRROR = 20, np.diag([-1.0, 1, 1, 1])
 
 
-def misfit(points, goals):
-    return lengths(transform(fit_rigid(points, goals, scaling=True), points) - goals).mean()
-
-
 def pair(folder, marks, rng):
     """Two specimens of one side, with their landmarks."""
     chosen = rng.choice(len(marks["names"]), 2, replace=False)
     source, target = (read_mesh(next(folder.glob(f"{name}.*"))) for name in marks["names"][chosen])
     points, goals = marks["landmarks"][chosen]
-    if misfit(transform(MIRROR, points), goals) < misfit(points, goals):
+    if are_mirrored(points, goals, margin=1):
         source, points = source.transformed(MIRROR).flipped(), transform(MIRROR, points)
     return source, prepare(target), points, goals
 

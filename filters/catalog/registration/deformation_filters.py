@@ -23,7 +23,7 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.landmarks import Ground, carried, present
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.registration import Template
-from shapefilters.core.registration.steering import cross_validated, misses, steered
+from shapefilters.core.registration.steering import are_mirrored, cross_validated, misses, steered
 from shapefilters.core.registration.template import ready_for
 from shapefilters.document import Document, MeshId
 from shapefilters.io.landmarks import landmarks_by_case
@@ -99,6 +99,8 @@ def compute_coord_by_chamfer_laplacian_registration(
         gaps = misses(source.world, fit.vertices, *pairs)
         errors = cross_validated(source.world, steering, *pairs) if steer else gaps
         figures |= {"landmark_gap": float(gaps.mean()), "transfer_error": float(errors.mean())}
+    if pairs and are_mirrored(*pairs):
+        doubts.insert(0, f"Its landmarks are a mirror image of those of '{reference.name}'. Mirror one mesh.")
     doc.doubt(source, *doubts)
     deformed = source.with_world(source.world.with_vertices(fit.vertices))
     if source.landmarks is not None:

@@ -26,7 +26,8 @@ _PUSHES = 2  # The first leaves a fifth of each miss, and the second a tenth.
 _REACHES = (0.3, 0.6, 1.2, 2.4)  # In mean distances from a landmark to its nearest.
 _NOISE = 1e-3  # Lets landmarks that nearly coincide disagree.
 _SETTLING = 2  # So many of the last stages lay a pushed surface down, and hardly slide it.
-_FOLDS, _FEWEST = 4, 5
+_COPLANAR = 0.01  # In radii. Landmarks in one plane fit either way, and miss by less.
+_FOLDS, _FEWEST = 4, 5  # Of cross-validation, so that three or more landmarks steer each fit.
 
 
 def _push(points: Points, knots: Points, offsets: Points, radius: float) -> Points:
@@ -79,6 +80,15 @@ def steered(
         again = template.register(target, align=False)
         fit = replace(fit, vertices=again.vertices, surface=again.surface, loss=np.r_[fit.loss, again.loss])
     return fit
+
+
+def are_mirrored(landmarks: Points, goals: Points, margin: float = 2.0) -> bool:
+    """Whether (k, 3) landmarks fit their goals `margin` times as closely when mirrored."""
+    as_given, mirrored = (
+        lengths(transform(fit_rigid(points, goals, scaling=True), points) - goals).mean()
+        for points in (landmarks, -landmarks)
+    )
+    return bool(as_given > max(margin * mirrored, _COPLANAR * Mesh(goals).radius))
 
 
 def misses(source: Mesh, fitted: Points, landmarks: Points, goals: Points) -> Floats:

@@ -121,3 +121,11 @@ def test_a_painted_region_reaches_each_case_and_its_scan(tmp_path, from_file):
     clear = np.abs(scan.vertices[:, 2] - 0.5) > 0.05
     assert np.array_equal(doc[0].scalars["cap"][clear], scan.vertices[clear, 2] > 0.5)
     assert doc.findings["a"].figures == pytest.approx({"cap_area": 9 * np.pi, "cap_share": 0.25}, rel=0.03)
+
+
+def test_landmarks_of_the_other_side_are_named_as_the_cause():
+    doc = document(left=SHAPE, right=SHAPE.transformed(np.diag([-1.0, 1, 1, 1])).flipped())
+    for i in doc.ids:
+        doc[i] = replace(doc[i], landmarks=doc[i].mesh.vertices[[0, 3, 6, 9]])
+    compute_coord_by_chamfer_laplacian_registration(doc, steer=True)
+    assert "mirror image of those of 'right'" in doc.findings["left"].reason
