@@ -12,8 +12,8 @@ from shapefilters.core.errors import DegenerateInput
 from shapefilters.core.mesh.mesh import Mesh
 from shapefilters.core.mesh.repair import manifold
 from shapefilters.core.mesh.rewire import collapse_edges, flip_to_delaunay
-from shapefilters.core.mesh.slivers import without_slivers
-from shapefilters.core.mesh.split import split_edges, subdivided
+from shapefilters.core.mesh.slivers import densified
+from shapefilters.core.mesh.split import split_edges
 from shapefilters.core.mesh.topology import RIM
 from shapefilters.core.search import Tree
 
@@ -39,7 +39,7 @@ def remesh(mesh: Mesh, vertex_count: int) -> Mesh:
 
 
 def _refine(mesh: Mesh, longest: float, vertex_count: int) -> Mesh:
-    mesh = subdivided(without_slivers(mesh, longest), longest)
+    mesh = densified(mesh, longest)
     while (lacking := vertex_count - len(mesh.vertices)) > 0:
         long = np.zeros(len(mesh.edges), bool)
         long[np.argsort(-mesh.edge_lengths)[:lacking]] = True

@@ -4,7 +4,7 @@ import numpy as np
 
 from shapefilters.core.mesh.mesh import Mesh
 from shapefilters.core.mesh.rewire import collapse_edges, flip_to_delaunay
-from shapefilters.core.mesh.split import split_edges
+from shapefilters.core.mesh.split import split_edges, subdivided
 
 _GROWTH = np.log2(3)  # Halving a sliver's two long edges makes three slivers.
 _BEARABLE = 16  # So many times the edges that the surface has, and needs, are still quick to make.
@@ -16,10 +16,10 @@ def _would_swell(mesh: Mesh, longest: float) -> bool:
     return bool(made > _BEARABLE * (len(mesh.edges) + mesh.area / longest**2))
 
 
-def without_slivers(mesh: Mesh, longest: float) -> Mesh:
-    """An oriented manifold that can be `subdivided` to a length. It is the same one, unless it has slivers.
+def densified(mesh: Mesh, longest: float) -> Mesh:
+    """An oriented manifold with no edge above a length. Unlike `subdivided`, it is safe on any input.
 
-    Those lose their short edges while their long ones are halved, which moves the surface by far less
+    Slivers lose their short edges while their long ones are halved, which moves the surface by far less
     than that length.
     """
     while _would_swell(mesh, longest):
@@ -29,4 +29,4 @@ def without_slivers(mesh: Mesh, longest: float) -> Mesh:
             merged = collapse_edges(mesh, mesh.edges[short], len(short))
             mesh, excess = merged, len(mesh.vertices) - len(merged.vertices)
         mesh = flip_to_delaunay(split_edges(mesh, mesh.edge_lengths > mesh.edge_lengths.max() / 2))
-    return mesh
+    return subdivided(mesh, longest)

@@ -31,7 +31,10 @@ def split_edges(mesh: Mesh, chosen: Mask) -> Mesh:
 
 
 def subdivided(mesh: Mesh, longest: float) -> Mesh:
-    """The same surface with no edge above a length. The old vertices come first."""
+    """The same surface with no edge above a length. The old vertices come first.
+
+    Slivers multiply, so a scan as it came needs `slivers.densified`.
+    """
     while (long := mesh.edge_lengths > longest).any():
         mesh = split_edges(mesh, long)
     return mesh

@@ -15,8 +15,7 @@ from shapefilters.core.mesh.ends import NamedEnds
 from shapefilters.core.mesh.holes import rim_centre
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.mesh.repair import repair
-from shapefilters.core.mesh.slivers import without_slivers
-from shapefilters.core.mesh.split import subdivided
+from shapefilters.core.mesh.slivers import densified
 from shapefilters.core.registration.levels import Level, pyramid
 from shapefilters.core.registration.rims import describe_rim
 from shapefilters.core.search import Tree
@@ -72,7 +71,7 @@ class PreparedMesh:
     def refined(self, vertex_count: int) -> "PreparedMesh":
         """The same surface, with enough vertices to be matched to a source that has so many."""
         longest = _LONGEST * self.mesh.even_edge(vertex_count)
-        mesh = subdivided(without_slivers(self.mesh, longest), longest)
+        mesh = densified(self.mesh, longest)
         return self if mesh is self.mesh else PreparedMesh(mesh, self.named_ends)
 
     def resampled(self, vertex_count: float) -> tuple[Mesh, list[Indices]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats, Indices, Mask, Points, dots, lengths, normalised, sum_by
 from shapefilters.core.compute import kernel
-from shapefilters.core.mesh.split import subdivided
+from shapefilters.core.mesh.slivers import densified
 from shapefilters.core.mesh.topology import linked_groups
 from shapefilters.core.vessels.wall import Wall
 
@@ -110,7 +110,7 @@ def fill_with_balls(wall: Wall) -> Balls:
     They are cut by a grid along the wall's principal axes, so that they do not depend on its pose.
     """
     width = max(_COARSEST * wall.radius, np.sqrt(wall.mesh.area / _MOST_PATCHES))
-    mesh = subdivided(wall.mesh, width)
+    mesh = densified(wall.mesh, width)
     half_edges = np.flatnonzero(mesh.twins > np.arange(len(mesh.twins)))
     pairs = np.stack([half_edges // 3, mesh.twins[half_edges] // 3])
     offsets, areas = (
