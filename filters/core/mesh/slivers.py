@@ -7,13 +7,14 @@ from shapefilters.core.mesh.rewire import collapse_edges, flip_to_delaunay
 from shapefilters.core.mesh.split import split_edges, subdivided
 
 _GROWTH = np.log2(3)  # Halving a sliver's two long edges makes three slivers.
-_BEARABLE = 16  # So many times the edges that the surface has, and needs, are still quick to make.
+_BEARABLE = 16  # Up to this swelling, the edges are still quick to make.
 _SHORT = 0.25  # In longest edges.
 
 
-def _would_swell(mesh: Mesh, longest: float) -> bool:
+def _swelling(mesh: Mesh, longest: float) -> float:
+    """The edges that splitting would make, over those that the surface has and needs."""
     made = ((mesh.edge_lengths[mesh.edge_lengths > longest] / longest) ** _GROWTH).sum()
-    return bool(made > _BEARABLE * (len(mesh.edges) + mesh.area / longest**2))
+    return float(made / (len(mesh.edges) + mesh.area / longest**2))
 
 
 def densified(mesh: Mesh, longest: float) -> Mesh:
@@ -22,7 +23,8 @@ def densified(mesh: Mesh, longest: float) -> Mesh:
     Slivers lose their short edges while their long ones are halved, which moves the surface by far less
     than that length.
     """
-    while _would_swell(mesh, longest):
+    has_slivers = _swelling(mesh, longest) > _BEARABLE
+    while has_slivers and _swelling(mesh, longest) > 1:
         excess = len(mesh.vertices)
         while excess > len(mesh.vertices) // 20:
             short = np.argsort(mesh.edge_lengths)[: np.count_nonzero(mesh.edge_lengths < _SHORT * longest)]

@@ -18,7 +18,7 @@ def mesh():
 
 
 def test_a_cad_cylinder_is_remeshed_without_millions_of_faces(mesh):
-    assert len(densified(mesh, 1.0).faces) < 500_000
+    assert len(densified(mesh, 1.0).faces) < 250_000  # Splitting alone makes ten million.
     even = remesh(mesh, 5000)
     assert (len(even.vertices), len(even.rims)) == (5000, 0)
     assert even.area == pytest.approx(2 * np.pi * 8 * 158, rel=0.01)
