@@ -8,7 +8,6 @@ cannot take up any change of their size.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import BSpline
 from scipy.linalg import block_diag
 from scipy.spatial.transform import Rotation
 
@@ -20,13 +19,18 @@ from shapefilters.core.mesh.smoothing import averaged
 from shapefilters.core.search import Tree
 from shapefilters.core.vessels.centerline import Centerline
 
-_SAMPLES, _ROUNDS = 4000, 40
-_KNOTS = 4.0  # Their spacing along the trunk, in its radii.
-# What a bend costs, against the distance that it removes. A true bend removes 2/π of its size all around a
-# section, and a shift toward a bulge nothing.
-_BENDING = 0.2
+_SAMPLES, _ROUNDS = 3000, 25
+_KNOTS = 2.0  # Their spacing along the trunk, in its radii.
+_BENDING = 0.1  # What a kink costs, against the distance that it removes.
 _COARSEST, _FINEST = 0.02, 1e-4  # In RMS radii. Smaller bends count by their squares, at first and at last.
+_STEADY = 0.001  # In RMS radii, 0.05 mm on an aorta. A stretch that swells by this has half its say.
+_LEAST_OVERLAP = 0.1
 _SWEEPS = 2
+_RIGID, _SWELLING, _SHIFTS = slice(0, 6), slice(6, 8), slice(8, None)  # The unknowns of a step.
+
+
+def _cubic_b_spline(x: Floats) -> Floats:
+    return (np.maximum(2 - np.abs(x), 0) ** 3 - 4 * np.maximum(1 - np.abs(x), 0) ** 3) / 6
 
 
 @dataclass(frozen=True)
@@ -40,18 +44,25 @@ class Bends:
     def of(cls, wall: Mesh, centerline: Centerline) -> "Bends":
         trunk = centerline.trunk
         spans = max(round(trunk.length / (_KNOTS * float(np.median(trunk.radii)))), 1)
-        knots = np.arange(-3, spans + 4) / spans
         along = np.clip(trunk.project(wall.vertices)[0] / trunk.length, 0, 1)
-        columns = [BSpline.design_matrix(along, knots, 3).toarray()]
-        owners, positions = centerline.project(wall.vertices)
-        for i, (vessel, start) in list(enumerate(zip(centerline.vessels, centerline.starts(), strict=True)))[
-            1:
-        ]:
-            out = np.where(owners == i, positions - start - vessel.origin, 0).clip(0)[:, None]
-            columns += [np.minimum(out / vessel.calibre, 1), out / max(out.max(), 1e-100)]
+        columns = [_cubic_b_spline(spans * along[:, None] - np.arange(-1, spans + 2))]
+        (owners, positions), starts = centerline.project(wall.vertices), centerline.starts()
+        for i, branch in enumerate(centerline.vessels[1:], 1):
+            out = np.where(owners == i, positions - starts[i] - branch.origin, 0).clip(0)[:, None]
+            if out.any():
+                columns += [np.minimum(out / branch.calibre, 1), out / out.max()]
         shares = np.hstack(columns)
         of_trunk = np.diff(np.eye(spans + 3), 2, axis=0) / spans
         return cls(shares, block_diag(of_trunk, np.diag(wall.weights @ shares[:, spans + 3 :])))
+
+    @classmethod
+    def none(cls, mesh: Mesh) -> "Bends":
+        return cls(np.zeros((len(mesh.vertices), 0)), np.zeros((0, 0)))
+
+    def springs(self, shifts: Floats, floor: float) -> Floats:
+        """The (3k, 3k) quadratic form that touches the sum of the kinks' lengths at these (k, 3) shifts."""
+        costs = _BENDING / np.hypot(lengths(self.kinks @ shifts), floor * np.abs(self.kinks).sum(axis=1))
+        return np.kron((self.kinks.T * costs) @ self.kinks, np.eye(3))
 
 
 def _gaps(points: Points, normals: Points, mesh: Mesh, tree: Tree) -> tuple[Floats, Points]:
@@ -68,11 +79,14 @@ def _gaps(points: Points, normals: Points, mesh: Mesh, tree: Tree) -> tuple[Floa
     return np.where(at_rim | (dots(normals, ups) < 0), np.nan, heights), ups
 
 
-@dataclass(frozen=True)
-class Change:
-    outward: Floats  # (n,) at the later scan's vertices, in its unit; NaN where the earlier has no surface
-    mirrored: bool  # Whether the earlier scan fits only as a mirror image.
-    ambiguous: bool  # Whether it fits about as well in another pose.
+def _weights(misses: Floats, shares: Floats, radius: float) -> Floats:
+    """Those that turn squares into absolute values. A stretch of a vessel that has grown has little say.
+
+    Else a bend would centre it, and share out growth to one side among both.
+    """
+    swollen = shares @ (misses @ shares / np.maximum(shares.sum(axis=0), 1))
+    say = 1 / (1 + (swollen / max(_STEADY * radius, np.median(np.abs(swollen)))) ** 2)
+    return say / say.sum() / np.hypot(misses, max(np.median(np.abs(misses)), _FINEST * radius))
 
 
 def _settled(later: Mesh, earlier: Mesh, tree: Tree, bends: Bends) -> tuple[Points, Points]:
@@ -83,35 +97,42 @@ def _settled(later: Mesh, earlier: Mesh, tree: Tree, bends: Bends) -> tuple[Poin
     for floor in radius * np.geomspace(_COARSEST, _FINEST, _ROUNDS):
         points = vertices[chosen] + shares @ shifts
         gaps, ups = _gaps(points, normals[chosen], earlier, tree)
-        if (known := np.isfinite(gaps)).mean() < 0.1:
+        if (known := np.isfinite(gaps)).mean() < _LEAST_OVERLAP:
             break
         ups, centre = ups[known], points.mean(axis=0)
         arms = (points[known] - centre) / radius
         # Growth of the whole, in thickness or in scale, is fitted too, or it would pull on the pose.
-        by_swelling = np.column_stack([np.ones(len(ups)), dots(arms, ups)])
+        # A vessel's shifts already allow for the scale.
+        by_swelling = np.column_stack([np.ones(len(ups)), dots(arms, ups) * (not len(shifts))])
         by_shift = (shares[known, :, None] * ups[:, None]).reshape(len(ups), -1)
         design = np.column_stack([np.cross(arms, ups), ups, by_swelling, by_shift])
         misses = gaps[known] + by_swelling @ swelling
-        weighed = design.T / np.hypot(misses, max(np.median(np.abs(misses)), _FINEST * radius)) / len(misses)
-        kinks = bends.kinks @ shifts
-        costs = _BENDING / np.hypot(lengths(kinks), floor * np.abs(bends.kinks).sum(axis=1) + 1e-100)
-        springs = block_diag(np.zeros((8, 8)), np.kron((bends.kinks.T * costs) @ bends.kinks, np.eye(3)))
-        pull = weighed @ misses + springs[:, 8:] @ shifts.ravel()
+        weighed = design.T * _weights(misses, shares[known], radius)
+        springs = block_diag(np.zeros((_SHIFTS.start,) * 2), bends.springs(shifts, floor))
+        pull = weighed @ misses + springs[:, _SHIFTS] @ shifts.ravel()
         step = -np.linalg.lstsq(weighed @ design + springs, pull, rcond=1e-7)[0]
-        turn = Rotation.from_rotvec(step[:3] / radius).as_matrix()
-        vertices, normals = (vertices - centre) @ turn.T + centre + step[3:6], normals @ turn.T
-        swelling, shifts = swelling + step[6:8], shifts + step[8:].reshape(-1, 3)
+        spin, slide = step[_RIGID].reshape(2, 3)
+        turn = Rotation.from_rotvec(spin / radius).as_matrix()
+        vertices, normals = (vertices - centre) @ turn.T + centre + slide, normals @ turn.T
+        swelling, shifts = swelling + step[_SWELLING], shifts + step[_SHIFTS].reshape(-1, 3)
     return vertices + bends.shares @ shifts, normals
+
+
+@dataclass(frozen=True)
+class Change:
+    outward: Floats  # (n,) at the later scan's vertices, in its unit; NaN where the earlier has no surface
+    mirrored: bool  # Whether the earlier scan fits only as a mirror image.
+    ambiguous: bool  # Whether it fits about as well in another pose.
 
 
 def outward_change(earlier: Mesh, later: Mesh, bends: Bends | None = None) -> Change:
     """Of two outward-facing meshes in one unit and any poses. `bends` are those of the later."""
     source, target, tree = icp.Surface(later), icp.Surface(earlier), Tree(earlier)
-    fit = icp.align(source, target, reflection=True)
+    fit = icp.align(source, target, reflection=True, samples=_SAMPLES)
     if mirrored := fit.reflected:
-        fit = icp.align(source, target)
-    bends = bends or Bends(np.zeros((len(later.vertices), 0)), np.zeros((0, 0)))
-    gaps = _gaps(*_settled(later.transformed(fit.matrix), earlier, tree, bends), earlier, tree)[0]
+        fit = icp.align(source, target, samples=_SAMPLES)
+    settled = _settled(later.transformed(fit.matrix), earlier, tree, bends or Bends.none(later))
+    gaps = _gaps(*settled, earlier, tree)[0]
     # Smoothing what the smoothing took away, and giving that back, removes the facets but lowers no peak.
     smooth = averaged(later, gaps, _SWEEPS)
     return Change(smooth + averaged(later, gaps - smooth, _SWEEPS), mirrored, fit.ambiguous)
