@@ -6,7 +6,7 @@ from pathlib import Path
 from shapefilters.catalog.mesh.segmentation_filters import READERS
 from shapefilters.core.errors import BadInput, about
 from shapefilters.document import MeshId
-from shapefilters.parameters import suggestion
+from shapefilters.parameters import OutputFile, suggestion
 from shapefilters.session.steps import Step, read_steps
 
 RUN_WIDE = (
@@ -42,6 +42,8 @@ def with_settings(steps: Sequence[Step], settings: Sequence[str]) -> list[Step]:
     keys = {setting.partition("=")[0].strip().lower() for setting in settings}
     if "label" in keys and not any("label" in step.parameter_names for step in steps):
         steps.insert(0, Step(READERS[0]))
+    if "meshformat" in keys and not any("meshformat" in s.parameter_names and not s.cohort for s in steps):
+        steps.append(Step("save_case_mesh", {"folder": OutputFile(""), "world": True}))
     for setting in sorted(settings, key=lambda setting: "." in setting.partition("=")[0]):
         with about(f"--set {setting}"):
             _apply(steps, setting)
@@ -84,6 +86,11 @@ def _handed_on(steps: Sequence[Step], key: str) -> bool:
         step.spec and key in step.spec.takes.get(first.name, ()) and step.complete_values[key] == "auto"
         for step in later
     )
+
+
+def mesh_format(steps: Sequence[Step]) -> str:
+    """That of the meshes which a run writes by itself: the last that a step has."""
+    return ["ply", *filter(None, (step.complete_values.get("meshformat") for step in steps if step.spec))][-1]
 
 
 def mesh_roles(steps: Sequence[Step]) -> tuple[str, ...]:

@@ -20,6 +20,7 @@ from shapefilters.pipelines.cluster import ClusterWorkers
 from shapefilters.pipelines.cohort import Case, Cohort, Progress
 from shapefilters.pipelines.folder import OutputFolder
 from shapefilters.pipelines.inputs import Inputs
+from shapefilters.pipelines.plan import mesh_format
 from shapefilters.pipelines.project import write_project
 from shapefilters.pipelines.records import Shortener, case_rows, run_record, write_records
 from shapefilters.pipelines.report import write_report
@@ -105,7 +106,7 @@ def _write_summaries(
     doc, record = Document({}), short(record)
     with cohort.folder.staging() as doc.folder:
         for layer in cohort.shared.values():
-            save_layer(doc, layer, layer.name, folder="shapes")
+            save_layer(doc, layer, layer.name, folder="shapes", meshformat=mesh_format(steps))
         write_script(doc.folder / "pipeline.mlx", [step.entry() for step in steps])
         write_records(doc.folder, rows, record)
         write_project(doc.folder, cohort)

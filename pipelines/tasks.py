@@ -21,6 +21,7 @@ from shapefilters.layers import Layer, LazyLayers
 from shapefilters.pipelines import store
 from shapefilters.pipelines.attachments import WatchedRow, attached, detached, reads_the_same
 from shapefilters.pipelines.inputs import Source
+from shapefilters.pipelines.plan import mesh_format
 from shapefilters.pipelines.publishing import files_under
 from shapefilters.session.applying import apply_to_case
 from shapefilters.session.steps import Step
@@ -121,7 +122,7 @@ def _read(source: Source, path: Path, steps: Sequence[Step]) -> Layer:
     return read_layer(path)
 
 
-def _export(doc: Document, source: Source, touched: frozenset[int]) -> None:
+def _export(doc: Document, source: Source, touched: frozenset[int], meshformat: str) -> None:
     """Write the layers that steps changed or added, and the case itself even if none did."""
     if not any(doc[mesh_id].case for mesh_id in touched):
         touched |= {i for i in doc.ids[:1] if doc[i].case and not doc[i].find(Study)}
@@ -129,9 +130,8 @@ def _export(doc: Document, source: Source, touched: frozenset[int]) -> None:
     own = doc.current_id if doc.current_id in touched and doc.current.case else min(touched, default=0)
     for mesh_id in sorted(touched):
         plain = mesh_id == own and doc[mesh_id].case
-        save_layer(
-            doc, doc[mesh_id], case if plain else f"{case}_{mesh_id}_{doc[mesh_id].name}", folder=folder
-        )
+        stem = case if plain else f"{case}_{mesh_id}_{doc[mesh_id].name}"
+        save_layer(doc, doc[mesh_id], stem, folder=folder, meshformat=meshformat)
 
 
 def run_task(task: Task) -> Outcome:
@@ -154,7 +154,7 @@ def run_task(task: Task) -> Outcome:
         doc = apply_to_case(doc, task.steps, findings)
         touched = (touched | doc.changes.keys()) & set(doc.ids)
         if task.export:
-            _export(doc, source, touched)
+            _export(doc, source, touched, mesh_format(task.steps))
     except OSError:
         raise
     except ShapeFiltersError as error:

@@ -67,20 +67,15 @@ def save_case_mesh(
     """Write the current mesh as `<folder>/<name>.ply`, with its colours and values per vertex.
 
     Args:
-        folder: The folder to write in. In a run, it lies inside the output folder.
+        folder: The folder to write in. In a run, it lies inside the output folder. Empty for none.
         world: Apply the layer's matrix. Otherwise the mesh is in the frame and unit of its input.
-        meshformat: `vtp` writes `<name>.vtp`, whose values ParaView and pyvista see. In a run, the meshes in
-            `shapes/` follow it.
+        meshformat: `vtp` writes `<name>.vtp`, whose values ParaView and pyvista see. The meshes that a run
+            writes by itself follow it.
 
     Returns:
         Nothing.
     """
-    save_layer(
-        doc,
-        doc.current,
-        doc.current.case or doc.current.name,
-        folder=folder,
-        world=world,
-        meshformat=meshformat,
-    )
+    if folder:
+        stem = doc.current.case or doc.current.name
+        save_layer(doc, doc.current, stem, folder=folder, world=world, meshformat=meshformat)
     return {}
