@@ -1,6 +1,7 @@
 """The filter that follows each subject over its visits."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from shapefilters.catalog.mesh.layer_filters import MeshFormat, save_layer
 from shapefilters.catalog.registration.fits import world_ends
 from shapefilters.catalog.statistics.columns import years_of
 from shapefilters.catalog.statistics.subjects import subjects_of
+from shapefilters.catalog.statistics.variables import SIDES, Variable, meanings
 from shapefilters.core.arrays import Floats
 from shapefilters.core.colors import diverging
 from shapefilters.core.errors import BadInput
@@ -25,7 +27,7 @@ from shapefilters.core.vessels.inlet import starts_at
 from shapefilters.core.vessels.tracing import trace_centerline
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.document import Document, MeshId
-from shapefilters.io.tables import write_table
+from shapefilters.io.tables import key_of, write_table
 from shapefilters.layers import Layer
 from shapefilters.parameters import OutputFile
 from shapefilters.registry import Result, register
@@ -34,6 +36,7 @@ _CLINICAL = re.compile(
     r"(?!raw_|clipped_)(?!.*_position$).*(diameter|caliper|tortuosity|curvature|_length$|_height$|_width$)"
 )
 _UNIT_FACTORS, _SIZES = (1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3), 4.0
+_EXTREMES = ("growth_max_per_year", "growth_min_per_year")
 _COMPARED = 0.7  # The least share of the last visit's area that the others must show.
 _INWARD = 0.02  # In RMS radii, 1 mm on an aorta. A twentieth of the surface may sink further only by a fault.
 
@@ -45,6 +48,7 @@ class _Visit:
     years: float
     mesh: Mesh  # In the cohort's unit, facing outward.
     measures: Mapping[str, float]
+    outside: str  # What is known to lie outside the mesh, since that was clipped.
 
 
 def _visit(doc: Document, mesh_id: MeshId, years: float, usual_radius: float) -> _Visit:
@@ -60,7 +64,33 @@ def _visit(doc: Document, mesh_id: MeshId, years: float, usual_radius: float) ->
     figures = doc.earlier[layer.case].figures if layer.case in doc.earlier else {}
     measures = {name: x for name, x in figures.items() if isinstance(x, float) and _CLINICAL.match(name)}
     plain = {"size": mesh.radius, "area": mesh.area} | ({} if mesh.rims else {"volume": mesh.volume})
-    return _Visit(mesh_id, layer, years, mesh, measures or plain)
+    return _Visit(mesh_id, layer, years, mesh, measures or plain, figures.get("aneurysm_outside", ""))
+
+
+def _courses(
+    doc: Document, layers: Mapping[MeshId, Layer], subjects: Variable, times: Variable
+) -> tuple[dict[str, list[_Visit]], list[str]]:
+    """The visits of each subject, or of each of its sides, in order; and notes on those that are left out."""
+    usual = float(np.median([layer.world.radius for layer in layers.values()]))
+    found = defaultdict[str, list[tuple[float, MeshId]]](list)
+    for (mesh_id, layer), number, years in zip(layers.items(), subjects.values, times.values, strict=True):
+        if number < len(subjects.levels):
+            side = meanings(SIDES).get(key_of(layer.metadata.get("side", "")), "")
+            found[f"{subjects.levels[int(number)]} {side}".strip()].append((years, mesh_id))
+    courses, notes = {}, []
+    for label, scans in found.items():
+        dated = sorted(scan for scan in scans if np.isfinite(scan[0]))
+        distinct, names = len({years for years, _ in dated}), ", ".join(doc[i].case for _, i in scans)
+        if distinct == len(dated) > 1:
+            courses[label] = [_visit(doc, mesh_id, years, usual) for years, mesh_id in dated]
+        elif distinct > 1:
+            notes.append(f"No change was mapped among {names}: two are of one subject at one time.")
+        if len(scans) > len(dated) > 0:
+            notes.append(f"Of {names}, those without a time are left out of the change between visits.")
+    included = {layer.case for layer in layers.values()}
+    if courses and (absent := [case for case in doc.earlier if case not in included]):
+        notes.append(f"{len(absent)} scans are not included, so the change between visits is without them.")
+    return courses, notes
 
 
 def _centerline(visit: _Visit) -> Centerline | None:
@@ -91,6 +121,7 @@ def _follow(visits: Sequence[_Visit]) -> tuple[dict[str, Any], Floats]:
     doubts = ["One visit is a mirror image of another."] * any(change.mirrored for change in changes)
     doubts += ["The visits fit about as well in another pose."] * any(change.ambiguous for change in changes)
     doubts += _doubts(last.mesh, rate * span)
+    doubts += [f"{last.outside} The measures include its growth, but the map does not."] * bool(last.outside)
     row: dict[str, Any] = {"status": "review" if doubts else "ok", "reason": " ".join(doubts)}
     row |= {"visits": len(visits), "first": visits[0].layer.case, "last": last.layer.case, "years": span}
     if (known := np.isfinite(rate)).any():
@@ -126,8 +157,8 @@ def generate_change_maps(
     """Map how each subject's surface moves outward per year, from its visits among the visible layers.
 
     The visits may be in any pose, and are registered to each other, not to a template. A clipped vessel
-    may bend between them. The last visit gets the map, as its field `change_per_year`. Without a column
-    of subjects and one of times, nothing is done.
+    may bend between them. The last visit gets the map, as its field `change_per_year`. A column `side`
+    keeps left and right apart. Without a column of subjects and one of times, nothing is done.
 
     Args:
         subject: The table's column that tells whose scan a case is. `auto` looks for one; `none` is none.
@@ -148,26 +179,18 @@ def generate_change_maps(
             "followed": 0,
             "notes": ["To map each subject's change, name a column as 'time'."] * bool(unread),
         }
-    usual = sorted(layer.world.radius for layer in layers.values())[len(layers) // 2]
-    courses, notes = {}, []
-    for number, label in enumerate(subjects.levels):
-        own = np.flatnonzero((subjects.values == number) & times.known)
-        ids, years = [list(layers)[i] for i in own], times.values[own]
-        if len(set(years)) == len(years) > 1:
-            courses[label] = [_visit(doc, ids[i], years[i], usual) for i in np.argsort(years)]
-        elif len(set(years)) > 1:
-            names = ", ".join(layers[i].case for i in ids)
-            notes.append(f"No change was mapped among {names}: two are of one subject at one time.")
+    courses, notes = _courses(doc, layers, subjects, times)
+    followed = list(doc.map(_follow, courses.values(), "Comparing the visits"))
+    limit = max((abs(row.get(key, 0)) for row, _ in followed for key in _EXTREMES), default=0)
     table = []
-    followed = doc.map(_follow, courses.values(), "Comparing the visits")
     for (label, visits), (row, rate) in zip(courses.items(), followed, strict=True):
-        last = visits[-1]
-        doc[last.mesh_id] = replace(last.layer, fields={**last.layer.fields, "change_per_year": rate})
+        last = visits[-1].layer
+        doc[visits[-1].mesh_id] = replace(last, fields={**last.fields, "change_per_year": rate})
         if changefolder:
-            shown = replace(last.layer, scalars={"change_per_year": rate}, fields={}, colors=diverging(rate))
+            shown = replace(last, scalars={"change_per_year": rate}, fields={}, colors=diverging(rate, limit))
             save_layer(doc, shown, label, folder=changefolder, world=False, meshformat=meshformat)
         table.append({"subject": label, **row})
-        notes += [f"The change up to {last.layer.case} is in doubt. {row['reason']}"] * bool(row["reason"])
+        notes += [f"The change up to {last.case} is in doubt. {row['reason']}"] * bool(row["reason"])
     if changetable and table:
         write_table(doc.folder / changetable, table)
     columns = [subjects.name, times.name] if table else []
