@@ -15,7 +15,7 @@ from shapefilters.io.tables import write_table
 from shapefilters.pipelines.demos.gpsa import Crown
 from tests.cohorts import variations
 from tests.masks import write_ct_mask
-from tests.meshlab_plugin.scenes import InPython, crown_cohort, expanded_arch, raw_wall
+from tests.meshlab_plugin.scenes import InPython, crown_cohort, expanded_arch, raw_fork, raw_wall
 
 
 def arches(folder, cases, vertices):
@@ -25,6 +25,10 @@ def arches(folder, cases, vertices):
 
 def walls(folder, cases, vertices):
     return {f"wall{seed}": remesh(raw_wall(seed), vertices) for seed in range(cases)}
+
+
+def forks(folder, cases, vertices):
+    return {f"fork{seed}": remesh(raw_fork(seed), vertices) for seed in range(cases)}
 
 
 def mask(folder, cases, vertices):
@@ -63,6 +67,7 @@ def modelled(folder, cases, vertices):
 SETS = {
     "arches": (arches, 2, 50_000),
     "walls": (walls, 4, 20_000),
+    "forks": (forks, 4, 20_000),
     "mask": (mask, 1, 20_000),
     "clipped": (clipped, 3, 20_000),
     "crowns": (crown_cohort, 4, 10_000),
@@ -103,6 +108,7 @@ SCENES = {
     "compute_matrix_by_cohort_alignment": Scene("clipped"),
     "compute_matrix_by_generalised_procrustes": Scene("modelled"),
     "compute_matrix_by_symmetric_icp": Scene("arches", 2),
+    "compute_matrix_by_vessel_anatomy": Scene("forks", 1),
     "compute_scalar_by_signed_distance": Scene("arches", 2),
     "generate_change_maps": Scene("modelled", 4, table="visits.csv"),
     "generate_asymmetry_maps": Scene(
@@ -134,10 +140,12 @@ SCENES = {
     "get_palatal_expansion_tables": Scene("arches", 2, before=_EXPANDED),
     "get_procrustes_surface_metric": Scene("arches", 2),
     "get_procrustes_surface_metric_matrix": Scene("modelled", 5),
+    "get_vessel_clip_lengths": Scene("forks"),
     "get_vessel_measures": Scene("walls", 1),
     "get_vessel_wall_flaws": Scene("walls", 1),
     "load_case_landmarks": Scene("modelled", values={"landmarks": "landmarks.tps"}),
     "load_shape_model": Scene("modelled", 1, _MODEL),
+    "meshing_clip_vessel_at_anchor": Scene("forks", 1),
     "meshing_clip_vessel_branches": Scene("walls", 1),
     "meshing_mend_vessel_wall": Scene("walls", 1),
     "meshing_prepare_dental_cast": Scene("arches", 1),

@@ -13,9 +13,10 @@ from shapefilters.io.landmarks import Landmarks, write_landmarks
 from shapefilters.io.meshes import write_mesh
 from shapefilters.io.tables import write_table
 from shapefilters.layers import Layer
-from shapefilters.pipelines.demos._aortas import random_aorta
+from shapefilters.pipelines.demos._aortas import random_aorta, wall_of
 from shapefilters.pipelines.demos._arches import generate_arch, parted
 from shapefilters.pipelines.demos.gpsa import Crown
+from shapefilters.pipelines.demos.vessel_ssm import abdominal_tubes
 from shapefilters.pipelines.plan import load_pipeline, with_settings
 from shapefilters.session.session import Session
 from shapefilters.session.steps import Step
@@ -103,6 +104,18 @@ def aortas(folder):
     scene = InPython(a=walls[0], b=walls[1].transformed(metres), c=walls[2])
     scene.follow("aorta_ssm", "targetvertices=2500", "templatevertices=2500", "maxrounds=1", "samples=20")
     scene.run("save_solver_surfaces")
+    return scene
+
+
+def raw_fork(seed):
+    return wall_of(abdominal_tubes(seed, height=115 + 15 * seed), 1.6).transformed(random_pose(seed, 100))
+
+
+def forks(folder):
+    scene = InPython(a=raw_fork(0), b=raw_fork(1))
+    scene.run("compute_matrix_by_vessel_anatomy")
+    scene.run("get_vessel_clip_lengths")
+    scene.run("meshing_clip_vessel_at_anchor")
     return scene
 
 

@@ -12,7 +12,7 @@ from tests.commands import cases
 from tests.meshlab_plugin import scenes
 
 _NUMBER = r"-?\b\d+\.?\d*(?:e[-+]?\d+)?"
-_NAMED = (scenes.casts, scenes.aortas, scenes.crowns, scenes.warps)
+_NAMED = (scenes.casts, scenes.aortas, scenes.forks, scenes.crowns, scenes.warps)
 
 
 @pytest.fixture(scope="module")

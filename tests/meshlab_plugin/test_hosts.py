@@ -39,6 +39,7 @@ STUDIES = {
     "aorta_ssm": aortas,
     "gpsa": lambda folder: (scenes.crown_cohort(folder, 4), ("samples=20", "removesize=false")),
     "palatal_expansion": lambda folder: (scenes.cast_pair(), ()),
+    "vessel_ssm": lambda folder: ({f"fork{k}": scenes.raw_fork(k) for k in range(3)}, _SMALL),
     "virtual_cohort": model,
 }
 

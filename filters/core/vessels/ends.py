@@ -3,6 +3,7 @@
 import numpy as np
 
 from shapefilters.core.arrays import Floats, dots, lengths, normalised
+from shapefilters.core.vessels.centerline import Centerline
 from shapefilters.core.vessels.tube import Tube, first_rise
 from shapefilters.core.vessels.wall import Wall
 
@@ -15,6 +16,7 @@ _CAP_REACH = 2.2  # A cap lies this near to the centre of a vessel's last ball..
 _AHEAD = 0.35  # ...and faces along the vessel by more than this cosine.
 _FLAT = np.cos(np.radians(10))
 _SHARP = 2.0  # A wall that flares less than this right under its cap meets it at an edge.
+_BULGE = 0.08  # A fork begins where the sections' spread has grown by this much.
 _FLARE = 0.6  # A closed end is opened where its wall is within 30° of the axis: tan 30° is 0.58.
 
 
@@ -64,6 +66,19 @@ def last_whole_section(wall: Wall, tube: Tube, earliest: float) -> float:
     start = int(np.argmax(shares <= shares.min() + _TOUCHING / 2))
     touching = first_rise(positions[start:], shares[start:] - shares.min() - _TOUCHING)
     return float(min(touching, tube.length) - _CLEARANCE * radius)
+
+
+def last_cut(wall: Wall, centerline: Centerline, vessel: int, start: float, forks: list[int]) -> float:
+    """The last position from `start` on at which a vessel can be cut: before its end and its forks."""
+    tube = centerline.vessels[vessel].tube
+    last = last_whole_section(wall, tube, start)
+    for fork in (centerline.vessels[i] for i in forks):
+        foot = tube.project(fork.tube.points[:1])[0][0]
+        positions = np.linspace(min(max(start, foot - 4 * tube.radius_at(foot)), foot), foot, 40)
+        spreads = wall.across(tube, positions).spreads
+        bulge = first_rise(positions, spreads - np.minimum.accumulate(spreads) - _BULGE)
+        last = min(last, bulge, foot - fork.calibre / 2)
+    return max(last, start)
 
 
 def open_lid(wall: Wall, tube: Tube) -> int | None:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from shapefilters.core.arrays import Mask, dots
 from shapefilters.core.mesh import Mesh
@@ -71,6 +70,8 @@ def _fill(solid: Mask, box: Box, part: Mask, radius: float) -> None:
 
 def _filled(solid: Mask, radius: float) -> tuple[Mask, int]:
     """The solid with what a closing adds between pieces or inside a vessel, and how many slits it had."""
+    from scipy import ndimage
+
     hull, result, slits = closed(solid, WIDEST_GAP * radius / 2), solid.copy(), 0
     squares, (pieces, count) = depths(hull), ndimage.label(solid)
     joined, calibres = np.arange(count + 1), np.zeros(count + 1)
@@ -113,6 +114,8 @@ def mend(mesh: Mesh, radius: float, *, fill: bool = True) -> Mended | None:
     """
     if not (mesh.handles or (fill and (mesh.components.any() or _has_slit(mesh, radius)))):
         return None
+    from scipy import ndimage
+
     grid = Grid.around(mesh, _VOXEL * radius, WIDEST_GAP * radius / 2, _MOST_VOXELS)
     before, radius = grid.inside(mesh), radius / grid.size
     solid, slits = _filled(before, radius) if fill else (before, 0)

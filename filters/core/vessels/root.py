@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from shapefilters.core.arrays import Floats, Indices, dots, lengths
 from shapefilters.core.vessels.centring import roundness
@@ -56,6 +55,8 @@ def root_of(wall: Wall, tube: Tube) -> Root | None:
     The junction is the deepest dent of the diameter's profile that has a bulge before it. Where the
     aorta above is dilated, that bulge may be a mere shoulder, which counts if the annulus shows too.
     """
+    from scipy.ndimage import gaussian_filter1d
+
     width = 2 * float(np.median(tube.radius_at(np.linspace(0, 4 * tube.radii[0], 20))))
     positions = np.arange(
         _STEP * width / 2, min((_FARTHEST + 2 * _DENT_REACH) * width, tube.length), _STEP * width
