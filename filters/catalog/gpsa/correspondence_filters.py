@@ -10,13 +10,15 @@ from shapefilters.catalog.gpsa.specimens import (
     superimposed,
 )
 from shapefilters.catalog.models.corresponded import Size
-from shapefilters.core.backends.batches import Job
+from shapefilters.core.backends.batches import Batched, Job
 from shapefilters.core.errors import BadInput
-from shapefilters.core.gpsa.analysis import onto
-from shapefilters.core.gpsa.doubts import LEAST_OBSERVED
-from shapefilters.core.gpsa.newcomer import PrototypeFitter
+from shapefilters.core.gpsa.fit import Fit
+from shapefilters.core.gpsa.fitter import PrototypeFitter
+from shapefilters.core.gpsa.published import fit_as_published
+from shapefilters.core.gpsa.specimen import Specimen
 from shapefilters.core.gpsa.update import device_for
-from shapefilters.core.transform import resizing
+from shapefilters.core.procrustes.generalised import fit_to_mean
+from shapefilters.core.transform import transform
 from shapefilters.document import Document, MeshId
 from shapefilters.layers import Layer
 from shapefilters.parameters import Auto, Method
@@ -30,25 +32,31 @@ def _last_prototype(doc: Document) -> MeshId:
 
 
 def _fitted(
-    doc: Document, layers: dict[MeshId, Layer], fitter: PrototypeFitter, key: str, resize: bool
-) -> dict[MeshId, Layer]:
-    """Layers in any pose, superimposed and with their fits."""
-    specimens = specimens_of(doc, layers, at_least=0, usual_size=fitter.prototype.radius)
+    doc: Document, layers: dict[MeshId, Layer], fitter: PrototypeFitter, *, published: bool, pooled: bool,
+    resize: bool,
+) -> dict[MeshId, tuple[Specimen, Fit]]:  # fmt: skip
+    """The fits to layers in any pose, which are judged as a cohort's are."""
+    prototype = fitter.prototype
+    specimens = specimens_of(doc, layers, at_least=0, usual_size=prototype.radius)
 
-    def fitted(mesh_id: MeshId) -> Job[Layer]:
-        layer, specimen = layers[mesh_id], specimens[mesh_id]
-        fit = yield from fitter.fitting(specimen, remove_size=resize)
-        doc.doubt(layer, *fit.doubts)
-        return superimposed(doc, layer, specimen, fit.matrix, fit.vertices, fit.observed, key, resize)
+    def fitted(specimen: Specimen) -> Job[tuple[Specimen, Fit]]:
+        verdict, doubts = fitter.judged(specimen, pooled=pooled)
+        if published:
+            fit = fit_as_published(prototype, specimen, verdict.matrix, remove_size=resize)
+        else:
+            fit = yield from fitter.fitting((specimen, verdict.matrix, None))
+            fit = fit.on(prototype.vertices, fit.vertices, specimen.size, resize)
+        return specimen, replace(fit, doubts=doubts + fit.doubts, rival=verdict.rival)
 
-    batched = fitter.rule.batched(fitted, max(len(layer.mesh.vertices) for layer in layers.values()))
-    return dict(zip(specimens, doc.map(batched, specimens, "Fit the prototype"), strict=True))
+    most = max(len(layer.mesh.vertices) for layer in layers.values())
+    job = Batched(fitted, 1) if published else fitter.rule.batched(fitted, most)
+    return dict(zip(specimens, doc.map(job, specimens.values(), "Fit the prototype"), strict=True))
 
 
 @register(
     "Lay GPSA Prototype on Specimens",
     cohort=True,
-    takes={"generate_gpsa_prototype": ("prototypemesh", "resize", "pooled")},
+    takes={"generate_gpsa_prototype": ("prototypemesh", "resize", "pooled", "outside")},
     methods="The prototype's vertices on each specimen served as corresponding points.",
 )
 def generate_gpsa_corresponded_meshes(
@@ -59,6 +67,7 @@ def generate_gpsa_corresponded_meshes(
     resize: bool | Auto = "auto",
     pooled: bool | Auto = "auto",
     device: str = "auto",
+    outside: bool | Auto = "auto",
 ) -> Result:
     """Add the prototype, laid on each visible specimen, as a layer, and hide the specimens.
 
@@ -72,6 +81,8 @@ def generate_gpsa_corresponded_meshes(
         resize: Give the new layers the prototype's size. Auto does what the analysis did.
         pooled: Mirror a new specimen of the other side. Auto does so if the run's analysis did.
         device: For the elastic fits: `cpu`, a torch device such as `cuda`, or `auto` for the faster.
+        outside: Leave out a new specimen's inner surfaces. Auto does so if the run's analysis did, or if
+            only one of specimen and prototype has any.
 
     Returns:
         `mesh_ids`, `device`, and each case's `observed_share` of the prototype's area.
@@ -88,16 +99,16 @@ def generate_gpsa_corresponded_meshes(
     strangers = {i: layer for i, layer in layers.items() if i not in fits}
     device = device_for(device, method, len(strangers))
     if strangers:
-        fitter = PrototypeFitter(prototype, published=published, pooled=pooled is True, device=device)
-        known |= _fitted(doc, strangers, fitter, key, resize)
+        fitter = PrototypeFitter(prototype, outside=outside is True, device=device)
+        found = _fitted(doc, strangers, fitter, published=published, pooled=pooled is True, resize=resize)
+        known |= {i: superimposed(doc, layers[i], *pair, key, resize) for i, pair in found.items()}
     ids = []
     for mesh_id, layer in sorted(known.items()):
         fit, matrix = layer.side[PrototypeFit], layer.matrix
         mesh = prototype.with_vertices(fit.vertices)
         if not published:
-            # The fit spans the specimen's holes, so its size is not altered by them.
-            factor = prototype.radius / mesh.transformed(matrix).radius if resize else 1.0
-            matrix = onto(prototype, fit.vertices, fit.observed, resizing(factor) @ matrix)
+            shape = transform(matrix, fit.vertices)
+            matrix = fit_to_mean(shape, prototype.vertices, scaling=resize) @ matrix
         scalars = {"observed": fit.observed.astype(float)}
         new = replace(
             layer.with_mesh(mesh).with_frame(resized=bool(resize) or layer.frame.resized),
@@ -108,11 +119,7 @@ def generate_gpsa_corresponded_meshes(
         )
         doc[mesh_id] = replace(layer, visible=False)
         ids.append(doc.add(new))
-        doc.note(layer, observed_share=(share := float(prototype.weights @ fit.observed)))
-        if share < LEAST_OBSERVED:
-            doc.doubt(
-                layer, f"Only {share:.0%} of the prototype meets it. Check that it is the same anatomy."
-            )
+        doc.note(layer, observed_share=fit.share)
     if doc[prototype_id].case:  # A specimen that served as the prototype would count as a corresponded case.
         doc[prototype_id] = replace(doc[prototype_id], visible=False)
     return {"mesh_ids": ids, "device": device}

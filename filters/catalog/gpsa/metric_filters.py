@@ -1,8 +1,7 @@
 """Filters that measure the Procrustes surface metric."""
 
-from functools import partial
-
-from shapefilters.core.procrustes.metric import metric_matrix, surface_metric
+from shapefilters.catalog.gpsa.specimens import metric_between
+from shapefilters.core.procrustes.metric import surface_metric
 from shapefilters.document import Document, MeshId
 from shapefilters.io.tables import write_table
 from shapefilters.parameters import Method, OutputFile
@@ -42,12 +41,16 @@ def get_procrustes_surface_metric(
     cohort=True,
     paper="gpsa",
     methods="Differences between the superimposed specimens were measured by the Procrustes surface metric"
-    "{% if method == 'default' %}, from point to surface and weighted by area{% endif %}.",
+    "{% if method == 'default' %}, from point to surface and weighted by area, "
+    "over what both specimens show{% endif %}.",
 )
 def get_procrustes_surface_metric_matrix(
     doc: Document, *, method: Method = "default", table: OutputFile = OutputFile("")
 ) -> Result:
     """Measure the Procrustes surface metric between all pairs of visible layers, as they lie.
+
+    After a GPSA, the default compares each pair where both have a surface, so a hole or a break is no
+    difference.
 
     Args:
         method: As for one pair.
@@ -57,10 +60,8 @@ def get_procrustes_surface_metric_matrix(
         `psm_matrix`, and the `names` of its rows and columns.
     """
     layers = list(doc.cohort().values())
-    names, shapes = [layer.case for layer in layers], [layer.world for layer in layers]
-    matrix = metric_matrix(
-        shapes, published=method == "published", map=partial(doc.map, task="Compare all pairs")
-    )
+    names = [layer.case for layer in layers]
+    matrix = metric_between(doc, layers, published=method == "published")
     if table:
         rows = [
             {"": name, **dict(zip(names, row, strict=True))} for name, row in zip(names, matrix, strict=True)

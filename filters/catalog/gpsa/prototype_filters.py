@@ -77,7 +77,7 @@ def _start_among(layers: Mapping[MeshId, Layer], startmesh: MeshId | Auto, start
     "Generalised Procrustes Surface Analysis",
     cohort=True,
     paper="gpsa",
-    hands_on=("prototypemesh", "resize", "pooled"),
+    hands_on=("prototypemesh", "resize", "pooled", "outside"),
     methods="Specimens were superimposed by generalised Procrustes surface analysis, starting from "
     "{{ start }}, with size (the RMS radius) {{ 'removed' if removesize else 'kept' }}"
     "{{ ' and the two sides pooled by mirroring' if pooled }}. The prototype was the mean of "
@@ -95,6 +95,7 @@ def generate_gpsa_prototype(
     sidecolumn: str = "",
     prototypevertices: VertexCount | Auto = "auto",
     device: str = "auto",
+    steer: bool = False,
 ) -> Result:
     """Superimpose the visible surfaces, from any pose and without landmarks, and add their mean as a layer.
 
@@ -113,6 +114,7 @@ def generate_gpsa_prototype(
         sidecolumn: The column of the table of cases that gives the side. The rarer side is mirrored.
         prototypevertices: The number of the default prototype's vertices. Auto is as fine as the specimens.
         device: For the elastic fits: `cpu`, a torch device such as `cuda`, or `auto` for the faster.
+        steer: Let the specimens' landmarks pull the elastic fits. A few specimens may have them, or all.
 
     Returns:
         `mesh_id` (also as `prototypemesh`); `psm`, each specimen's distance from the prototype, in the order
@@ -139,18 +141,24 @@ def generate_gpsa_prototype(
         count = usual_vertex_count(specimens) if prototypevertices == "auto" else prototypevertices
         fitting = partial(doc.map, task="Fit the prototype", portable=True)
         result = analyse(
-            specimens, found, remove_size=removesize, vertex_count=count, device=device, map=fitting
+            specimens,
+            found,
+            remove_size=removesize,
+            vertex_count=count,
+            steer=steer,
+            device=device,
+            map=fitting,
         )
-    metric = metric_to(result.prototype, published=published)
+    metric, fits = metric_to(result.prototype, published=published), result.fits
     psm = doc.map(
-        lambda i: metric(placed(specimens[i].mesh, result.matrices[i])), range(len(specimens)), "Measure"
+        lambda i: metric(placed(specimens[i].compared(fits[i].outside), fits[i].matrix), fits[i].observed),
+        range(len(specimens)),
+        "Measure",
     )
     key = fingerprint(result.prototype, method)
     for i, (mesh_id, layer) in enumerate(layers.items()):
-        fit = result.matrices[i], result.vertices[i], result.observed[i]
-        doc[mesh_id] = superimposed(doc, layer, specimens[i], *fit, key, removesize)
+        doc[mesh_id] = superimposed(doc, layer, specimens[i], fits[i], key, removesize)
         doc.note(layer, psm=psm[i])
-        doc.doubt(layer, *found.doubts[i])
     names = [layer.case for layer in layers.values()]
     mesh_id = doc.add(Layer(PROTOTYPE_NAME, result.prototype))
     return {
@@ -162,6 +170,7 @@ def generate_gpsa_prototype(
         "changes": result.changes,
         "pooled": found.pooled or bool(flipped),
         "resize": removesize,
+        "outside": found.outside and not published,
         "device": device,
     }
 

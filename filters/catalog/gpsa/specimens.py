@@ -1,20 +1,24 @@
 """What the GPSA filters share: layers as specimens, and the prototype's fit that a specimen keeps."""
 
 import hashlib
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import median_high
 
 import numpy as np
 
-from shapefilters.core.arrays import Mask, Matrix, Points
+from shapefilters.core.arrays import Floats, Mask, Points
 from shapefilters.core.errors import BadInput
-from shapefilters.core.gpsa.specimen import Specimen
+from shapefilters.core.gpsa.fit import Fit
+from shapefilters.core.gpsa.specimen import Specimen, placed
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.transform import transform
+from shapefilters.core.procrustes.metric import Coverage, metric_matrix
+from shapefilters.core.transform import is_reflection, transform
 from shapefilters.core.units import to_unit_of
 from shapefilters.document import Document, MeshId
 from shapefilters.layers import Layer
+from shapefilters.marks import Marks, marked
 
 PROTOTYPE_NAME = "prototype"
 # No cohort spans a thousandfold in size, so such a specimen is in metres among millimetres, or the like.
@@ -30,6 +34,8 @@ class PrototypeFit:
     observed: Mask
     resized: bool  # Whether the analysis removed size.
     size: float  # The specimen's, before that.
+    share: float = 1.0  # How much of the prototype's area that was compared is observed.
+    outside: Mesh | None = None  # The specimen's outer surface, if only that was compared.
 
 
 def fingerprint(prototype: Mesh, method: str) -> str:
@@ -37,15 +43,38 @@ def fingerprint(prototype: Mesh, method: str) -> str:
 
 
 def superimposed(
-    doc: Document, layer: Layer, specimen: Specimen, matrix: Matrix, vertices: Points, observed: Mask,
-    prototype: str, resized: bool,
-) -> Layer:  # fmt: skip
-    """The layer on a prototype, with its `PrototypeFit`. Matrix and vertices are the standard specimen's."""
+    doc: Document, layer: Layer, specimen: Specimen, fit: Fit, prototype: str, resized: bool
+) -> Layer:
+    """The layer on a prototype, with its `PrototypeFit`. Its figures and doubts are recorded."""
     to_standard = specimen.standardising @ layer.matrix
-    own = transform(np.linalg.inv(to_standard), vertices)
-    layer = layer.moved(matrix @ specimen.standardising).with_frame(resized=resized or layer.frame.resized)
-    doc.note(layer, size=specimen.size, mirrored=layer.frame.mirrored)
-    return layer.with_side(PrototypeFit(prototype, own, observed, resized, specimen.size))
+    to_own = np.linalg.inv(to_standard)
+    layer = layer.moved(fit.matrix @ specimen.standardising).with_frame(
+        resized=resized or layer.frame.resized
+    )
+    doc.note(layer, size=fit.size, mirrored=layer.frame.mirrored)
+    doc.doubt(layer, *fit.doubts)
+    if fit.rival is not None:
+        label = "mirrored" if is_reflection(fit.rival) else "the other pose"
+        layer = marked(layer, Marks(poses={label: to_own @ fit.rival @ to_standard}))
+    outside = placed(specimen.compared(True), to_own) if fit.outside and specimen.hidden else None
+    vertices = transform(to_own, fit.vertices)
+    return layer.with_side(
+        PrototypeFit(prototype, vertices, fit.observed, resized, fit.size, fit.share, outside)
+    )
+
+
+def metric_between(doc: Document, layers: Sequence[Layer], *, published: bool) -> Floats:
+    """The (N, N) surface metric of layers as they lie. After a GPSA, only what both show is compared."""
+    fits = [layer.find(PrototypeFit) for layer in layers]
+    if published or len({fit and fit.prototype for fit in fits}) > 1:
+        fits = [None] * len(layers)
+    shapes, coverages = [], []
+    for layer, fit in zip(layers, fits, strict=True):
+        shapes.append(((fit and fit.outside) or layer.mesh).transformed(layer.matrix))
+        coverages.append(fit and Coverage(transform(layer.matrix, fit.vertices), fit.observed))
+    return metric_matrix(
+        shapes, coverages, published=published, map=partial(doc.map, task="Compare all pairs")
+    )
 
 
 def specimens_of(

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from shapefilters.catalog.gpsa.specimens import metric_between
 from shapefilters.catalog.landmarks.picked import landmarks_of, marked
 from shapefilters.catalog.models.corresponded import Corresponded
 from shapefilters.core.arrays import lengths
@@ -13,7 +14,6 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.landmarks import carried, misplaced, present, procrustes_distances
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.procrustes.generalised import superimpose
-from shapefilters.core.procrustes.metric import metric_matrix
 from shapefilters.core.transform import transform
 from shapefilters.document import Document, MeshId
 from shapefilters.io.landmarks.record import same_count
@@ -125,14 +125,12 @@ def get_landmark_procrustes_comparison(
             "Fewer than three landmarks are present on every specimen, so they cannot be superimposed."
         )
     motions = superimpose(shapes, scaling=bool(resize)).matrices
-    psm = partial(
-        metric_matrix, published=method == "published", map=partial(doc.map, task="Compare all pairs")
-    )
+    psm = partial(metric_between, doc, published=method == "published")
     columns = {
         "procrustes_gpa": procrustes_distances(np.array(list(map(transform, motions, shapes)))),
         "procrustes_gpsa": procrustes_distances(shapes),
-        "psm_gpa": psm([layer.moved(motion).world for layer, motion in zip(layers, motions, strict=True)]),
-        "psm_gpsa": psm([layer.world for layer in layers]),
+        "psm_gpa": psm([layer.moved(motion) for layer, motion in zip(layers, motions, strict=True)]),
+        "psm_gpsa": psm(layers),
     }
     pairs = [
         {"first": layers[i].case, "second": layers[j].case}

@@ -1,27 +1,33 @@
 """The whole iteration: match the prototype with every specimen, move it to their mean, and repeat."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from shapefilters.core.arrays import Mask, Matrix, Points, dots
+from shapefilters.core.arrays import Matrix, Points, dots
 from shapefilters.core.backends.batches import Job, batch_map
 from shapefilters.core.compute import Map
-from shapefilters.core.gpsa.specimen import Specimen, placed
+from shapefilters.core.gpsa import doubts, steering
+from shapefilters.core.gpsa.elastic import NO_LANDMARKS, feature_size
+from shapefilters.core.gpsa.fit import Fit
+from shapefilters.core.gpsa.fitter import PrototypeFitter
+from shapefilters.core.gpsa.specimen import MIRROR, Specimen, placed
 from shapefilters.core.gpsa.survey import Survey
 from shapefilters.core.gpsa.tidy import uncrossed
 from shapefilters.core.gpsa.update import ElasticRule, Match
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.remesh import remesh
-from shapefilters.core.procrustes.pairwise import fit_rigid
+from shapefilters.core.procrustes.generalised import fit_to_mean, spread
+from shapefilters.core.procrustes.missing import filled
 from shapefilters.core.search import Tree
-from shapefilters.core.transform import resizing, transform
+from shapefilters.core.transform import is_reflection, resizing, transform
 
 _SETTLED = 0.04  # In radii. After a smaller change than this, the next one is below the fits' own error.
 _MOST_DRAFTS = 4
 _FEWEST, _MOST = 2_000, 100_000  # Vertices of a prototype, unless the user asks for a number.
+_SPANNED = 0.25  # In `feature_size`: so far from what was seen, the fit is a better guess than the cohort.
 
 
 @dataclass(frozen=True)
@@ -29,10 +35,10 @@ class Analysis:
     """The prototype is centred, and lies as the standard starting specimen does."""
 
     prototype: Mesh
-    matrices: Sequence[Matrix]  # From each standard specimen to the prototype.
-    vertices: list[Points]  # The prototype's, on each standard specimen.
-    observed: list[Mask]
+    fits: list[Fit]
     changes: list[float]  # How far each round moved the prototype.
+    landmarks: Points = field(default_factory=lambda: NO_LANDMARKS)  # Their mean places on the prototype.
+    held_out: dict[int, float] = field(default_factory=dict)  # The transfer error of each steered specimen.
 
 
 def usual_vertex_count(specimens: Sequence[Specimen]) -> int:
@@ -52,28 +58,55 @@ def _in_spatial_order(mesh: Mesh) -> Mesh:
     return Mesh(mesh.vertices[order], faces[np.argsort(faces[:, 0], kind="stable")])
 
 
-def onto(prototype: Mesh, vertices: Points, observed: Mask, motion: Matrix) -> Matrix:
-    """A motion, and then the rigid one that lays the observed vertices on the prototype's, by their areas."""
-    weights = prototype.weights * np.maximum(observed, 1e-6)
-    return fit_rigid(transform(motion, vertices), prototype.vertices, weights=weights) @ motion
+def _drafted(rule: ElasticRule, task: tuple[Mesh, Matrix]) -> Job[tuple[Match, Matrix, list[str]]]:
+    """A standard specimen's match, the pose that lays what it shows on the prototype, and any doubts."""
+    mesh, pose = placed(*task), task[1]
+    match = yield from rule.matching(mesh)
+    seen = match.observed if rule.share(match) > doubts.LEAST_OBSERVED else None
+    onward = fit_to_mean(match.vertices, rule.prototype.vertices, observed=seen, scaling=True)
+    return match.transformed(np.linalg.inv(pose)), onward @ pose, doubts.of_match(rule, match, mesh)
 
 
-def _matched(rule: ElasticRule, task: tuple[Mesh, Matrix]) -> Job[tuple[Match, Matrix]]:
-    """A standard specimen's match, and the pose that lays that match on the prototype at radius 1."""
-    mesh, pose = task
-    match = yield from rule.matching(placed(mesh, pose))
-    # The match spans the specimen's holes, so they do not alter this size.
-    resized = resizing(1 / rule.prototype.with_vertices(match.vertices).radius) @ pose
-    match = match.transformed(np.linalg.inv(pose))
-    return match, onto(rule.prototype, match.vertices, match.observed, resized)
+def _prototype(
+    specimens: Sequence[Specimen], survey: Survey, vertex_count: int, device: str, map: Map
+) -> tuple[Mesh, Sequence[Points], list[Matrix], list[float]]:
+    """Quick drafts free the prototype from the starting specimen, and bring it to the mean size.
+
+    Also its vertices on each standard specimen, their poses on it, and how far each draft moved it.
+    """
+    prototype = start = _in_spatial_order(remesh(specimens[survey.start].mesh, vertex_count))
+    meshes, poses, changes = [s.compared(survey.outside) for s in specimens], tuple(survey.poses), []
+    for _ in range(_MOST_DRAFTS):
+        rule = ElasticRule(prototype, True, device, survey.outside)
+        drafted = rule.batched(partial(_drafted, rule), max(len(mesh.vertices) for mesh in meshes))
+        matches, poses, found = zip(*map(drafted, zip(meshes, poses, strict=True)), strict=True)
+        voters = [i for i in survey.voters if not found[i]] or survey.voters
+        mean = rule.mean(matches[i].transformed(poses[i]) for i in voters)
+        prototype = mean.with_vertices((mean.vertices - mean.centroid) / mean.radius)
+        steps = prototype.vertices - rule.prototype.vertices
+        changes.append(float(np.sqrt(prototype.weights @ dots(steps, steps))))
+        if changes[-1] < _SETTLED:
+            break
+    prototype = uncrossed(prototype, start)
+    size = np.mean([specimens[i].size * spread(matches[i].vertices) for i in voters])
+    factor = float(size) / spread(prototype.vertices)
+    # A model file keeps this precision, and must give later specimens the very same fit.
+    prototype = prototype.with_vertices((factor * prototype.vertices).astype(np.float32))
+    fitted, sized = [match.vertices for match in matches], [resizing(factor) @ pose for pose in poses]
+    return prototype, fitted, sized, [factor * change for change in changes]
 
 
-def sizes_of(
-    specimens: Sequence[Specimen], voters: Sequence[int], remove_size: bool
-) -> tuple[float, list[float]]:
-    """The mean size, and the size that each specimen is to have."""
-    mean = float(np.mean([specimens[i].size for i in voters]))
-    return mean, [mean if remove_size else specimen.size for specimen in specimens]
+def _completed(prototype: Mesh, fits: Sequence[Fit]) -> list[Points]:
+    """The fits' vertices, with what a specimen lacks estimated from the sound ones."""
+    hands = [MIRROR if is_reflection(fit.matrix) else np.eye(4) for fit in fits]
+    shapes = filled(
+        [transform(hand, fit.vertices) for hand, fit in zip(hands, fits, strict=True)],
+        [fit.observed | (fit.share < doubts.LEAST_OBSERVED) for fit in fits],
+        prototype.vertices,
+        teachers=[i for i, fit in enumerate(fits) if not fit.doubts],
+        reach=_SPANNED * feature_size(prototype),
+    )
+    return [transform(hand, shape) for hand, shape in zip(hands, shapes, strict=True)]
 
 
 def analyse(
@@ -82,32 +115,35 @@ def analyse(
     *,
     remove_size: bool,
     vertex_count: int,
+    steer: bool = False,
     device: str = "cpu",
     map: Map = batch_map,
 ) -> Analysis:
-    """Quick drafts free the prototype from the starting specimen. A last, full round gives the result."""
-    prototype = start = _in_spatial_order(remesh(specimens[survey.start].mesh, vertex_count))
-    poses, changes = tuple(survey.turns), []
-    meshes, draft = [specimen.mesh for specimen in specimens], True
-    while True:
-        rule, tasks = ElasticRule(prototype, draft, device), zip(meshes, poses, strict=True)
-        matched = rule.batched(partial(_matched, rule), max(len(mesh.vertices) for mesh in meshes))
-        matches, poses = zip(*map(matched, tasks), strict=True)
-        mean = rule.mean(matches[i].transformed(poses[i]) for i in survey.voters)
-        prototype = mean.with_vertices((mean.vertices - mean.centroid) / mean.radius)
-        steps = prototype.vertices - rule.prototype.vertices
-        changes.append(float(np.sqrt(prototype.weights @ dots(steps, steps))))
-        if not draft:
-            break
-        draft = changes[-1] > _SETTLED and len(changes) < _MOST_DRAFTS
+    """Find the prototype, and lay it on every specimen as on any later one. Landmarks may `steer` that."""
+    prototype, drafts, poses, changes = _prototype(specimens, survey, vertex_count, device, map)
+    given = [None if survey.doubts[i] else specimen.landmarks for i, specimen in enumerate(specimens)]
+    anchors, usable = steering.on_prototype(prototype, drafts, given)
+    fitter = PrototypeFitter(prototype, anchors, survey.outside, device)
+    fitting = fitter.rule.batched(fitter.fitting, max(len(specimen.mesh.vertices) for specimen in specimens))
+    guides = {i: points for i, points in enumerate(usable) if steer and points is not None}
 
-    mean_size, sizes = sizes_of(specimens, survey.voters, remove_size)
-    # The fits' own radii differ from 1 where specimens are coarse, or reach further than the prototype.
-    fitted = float(np.mean([prototype.with_vertices(matches[i].vertices).radius for i in survey.voters]))
-    prototype = uncrossed(prototype, start).transformed(resizing(mean_size * fitted))
-    matrices = [
-        onto(prototype, match.vertices, match.observed, resizing(size) @ turn)
-        for match, size, turn in zip(matches, sizes, survey.turns, strict=True)
+    fits = map(fitting, [(specimen, poses[i], guides.get(i)) for i, specimen in enumerate(specimens)])
+    fits = [
+        replace(fit, doubts=survey.doubts[i] + fit.doubts, rival=survey.rivals[i])
+        for i, fit in enumerate(fits)
     ]
-    vertices, observed = [m.vertices for m in matches], [m.observed for m in matches]
-    return Analysis(prototype, matrices, vertices, observed, [mean_size * change for change in changes])
+    fits = [
+        fit.on(prototype.vertices, vertices, specimen.size, remove_size)
+        for fit, vertices, specimen in zip(fits, _completed(prototype, fits), specimens, strict=True)
+    ]
+
+    def refit(landmarks: list[Points]) -> list[Points]:
+        tasks = [(specimens[i], poses[i], points) for i, points in zip(guides, landmarks, strict=True)]
+        return [fit.vertices for fit in map(fitting, tasks)]
+
+    if len(guides) < 2:
+        return Analysis(prototype, fits, changes, anchors)
+    errors = steering.held_out_errors(
+        prototype, list(guides.values()), [specimens[i].size for i in guides], refit
+    )
+    return Analysis(prototype, fits, changes, anchors, dict(zip(guides, errors.tolist(), strict=True)))

@@ -2,14 +2,21 @@
 
 import numpy as np
 
-from shapefilters.core.gpsa.placement import CLEARLY, Placement
-from shapefilters.core.icp.align import NEARLY_AS_GOOD
+from shapefilters.core.arrays import Points
+from shapefilters.core.gpsa.consensus import Verdict
+from shapefilters.core.gpsa.elastic import feature_size
+from shapefilters.core.gpsa.update import ElasticRule, Match
+from shapefilters.core.mesh import Mesh
+from shapefilters.core.search import Tree
 
 _OTHER_UNIT = 6.0  # A baboon's skull is 3 times a saki's, and the next unit makes any skull 10 times.
-_BROKEN = 0.17  # Whole bones and teeth lack up to a tenth of each other; with a quarter cut off, a fifth.
-LEAST_OBSERVED = 0.4  # A specimen that meets less of the fitted prototype is something else.
-_FLAT = 0.1  # No taxon is ten times thinner than its relatives.
-_AS_IT_LAY = np.radians(30)  # A smaller turn only corrects the pose that the file came in.
+SURE = 0.1  # The least by which another pose must cost more.
+# Shares of the prototype:
+LEAST_OBSERVED = 0.4  # A specimen that meets less is something else.
+_FRAGMENT = 0.65  # One that meets less says too little of its size and pose.
+_CRUSHED, _SQUEEZED = 0.05, 0.3  # So much must not be squeezed to under the second share of its area.
+_PIECE, _MET = 0.01, 0.15  # A piece with this share of the area must lie so near, in `feature_size`.
+_REMEDY = "Check it, or give it and any other specimen three landmarks."
 
 
 def of_size(ratio: float) -> list[str]:
@@ -19,25 +26,44 @@ def of_size(ratio: float) -> list[str]:
     return [f"Its size is {ratio:.3g} times the others'. Check its unit."]
 
 
-def of_thickness(ratio: float) -> list[str]:
-    """Given the ratio of its least spread, in its own radii, to the usual one."""
-    return [] if ratio > _FLAT else ["It is flat, and the others are not. It may be a scrap."]
-
-
-def of_placement(
-    place: Placement, *, mirrored: bool, usually_lacking: float = 0, symmetric: bool = False
-) -> list[str]:
-    """Given its best pose. If the reference is `symmetric`, the pose that it came in needs no other proof."""
-    found = []
-    if mirrored and place.handedness >= CLEARLY:
-        found.append(
+def of_pose(verdict: Verdict, *, mirrored: bool, sided: bool) -> list[str]:
+    """Given whether it is `mirrored` though sides are not pooled, and whether the anatomy has sides."""
+    if verdict.certainty < SURE:
+        return [f"Its pose is doubtful: another fits nearly as well. {_REMEDY}"]
+    if verdict.handedness < SURE and (sided or mirrored):
+        return [f"Its side is doubtful: it fits about as well when mirrored. {_REMEDY}"]
+    if mirrored:
+        return [
             "It is mirrored: its mirror image fits the others better. To pool both sides, set mirror=always."
-        )
-    unturned = np.trace(place.rotation[:3, :3]) > 1 + 2 * np.cos(_AS_IT_LAY)
-    if place.certainty < NEARLY_AS_GOOD and not (symmetric and unturned):
-        found.append("Its pose is doubtful: another fits nearly as well. Check it, or give it landmarks.")
-    if place.lacking - usually_lacking > _BROKEN:
-        found.append(
-            f"It seems broken or incomplete: it lacks {place.lacking:.0%} of a typical specimen's surface."
-        )
-    return found
+        ]
+    return []
+
+
+def _strange_pieces(specimen: Mesh, fitted: Points) -> float:
+    """The share of a specimen's area that is in separate pieces which a fit has not reached."""
+    if not specimen.components.any():
+        return 0.0
+    missed = Tree(fitted).nearest(specimen.vertices, within=_MET * feature_size(specimen)).index < 0
+    areas, far = (np.bincount(specimen.components, specimen.weights * w) for w in (1, missed))
+    return float(areas[(areas >= _PIECE) & (far > areas / 2)].sum())
+
+
+def of_match(rule: ElasticRule, match: Match, specimen: Mesh) -> list[str]:
+    """Given the prototype's fit to a specimen that lies on it."""
+    prototype, share = rule.prototype, rule.share(match)
+    if share < LEAST_OBSERVED:
+        return [f"Only {share:.0%} of the prototype meets it. Check that it is the same anatomy."]
+    if share < _FRAGMENT:
+        return [f"It seems broken or incomplete: it lacks {1 - share:.0%} of a typical specimen's surface."]
+    if strange := _strange_pieces(specimen, match.vertices):
+        return [
+            f"It has a separate part, {strange:.0%} of its surface, that the others lack or have elsewhere. "
+            "Delete that part, or set islands=true."
+        ]
+    squeezed = prototype.with_vertices(match.smooth).vertex_areas < _SQUEEZED * prototype.vertex_areas
+    if (crushed := float(prototype.weights @ squeezed)) > _CRUSHED:
+        return [
+            f"It seems broken, with the break closed over: {crushed:.0%} of a typical specimen's surface has "
+            "no room on it. Delete the faces of the break."
+        ]
+    return []

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Indices, Points
+from shapefilters.core.arrays import Indices, Points, normalised, sum_by
 from shapefilters.core.backends.backend import Patches
 from shapefilters.core.compute import helper, kernel
 from shapefilters.core.mesh import Mesh
@@ -41,8 +41,8 @@ def _claim(
             chain[i], heads[own] = heads[own], i
 
 
-def thinned(mesh: Mesh, spacing: float, *, alike: float = _SAME_SIDE) -> tuple[Indices, Floats]:
-    """Vertices that lie `spacing` apart, or whose normals are not `alike`, and their shares of the area.
+def thinned(mesh: Mesh, spacing: float, *, alike: float = _SAME_SIDE) -> tuple[Indices, Indices]:
+    """Vertices that lie `spacing` apart, or whose normals are not `alike`, and each vertex's nearest of them.
 
     The choice is the same in every pose.
     """
@@ -51,14 +51,14 @@ def thinned(mesh: Mesh, spacing: float, *, alike: float = _SAME_SIDE) -> tuple[I
     owner, heads = np.empty(count, np.int64), np.full(2 << count.bit_length(), -1)
     _claim(mesh.vertices / spacing, mesh.vertex_normals, order, float(alike), heads, owner)
     seeds = np.flatnonzero(owner == np.arange(count))
-    return seeds, np.bincount(owner, mesh.weights, count)[seeds].astype(float)
+    return seeds, owner
 
 
-def patches_of(mesh: Mesh, spacing: float) -> tuple[Indices, Patches]:
-    """The vertices that stand for the patches, and the patches."""
-    seeds, weights = thinned(mesh, spacing)
-    order = Tree(mesh.vertices[seeds]).order
-    seeds = seeds[order]
-    return seeds, Patches(
-        mesh.vertices[seeds], mesh.vertex_normals[seeds], weights[order], mesh.on_rim[seeds]
-    )
+def patches_of(mesh: Mesh, spacing: float) -> tuple[Indices, Patches, Patches]:
+    """The vertices that stand for the patches, the patches there, and the same at their means."""
+    seeds, owner = thinned(mesh, spacing)
+    seeds = seeds[Tree(mesh.vertices[seeds]).order]
+    values = np.column_stack([mesh.vertices, mesh.vertex_normals, np.ones(len(owner))])
+    sums = sum_by(owner, values * (mesh.weights[:, None] + 1e-30), len(owner))[seeds]
+    exact = Patches(mesh.vertices[seeds], mesh.vertex_normals[seeds], sums[:, 6].copy(), mesh.on_rim[seeds])
+    return seeds, exact, exact._replace(points=sums[:, :3] / sums[:, 6:], normals=normalised(sums[:, 3:6]))

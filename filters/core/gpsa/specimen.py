@@ -1,16 +1,20 @@
 """A specimen at a standard size and place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Matrix, Points, dots
+from shapefilters.core.arrays import Mask, Matrix, Points
 from shapefilters.core.errors import DegenerateInput
+from shapefilters.core.gpsa.sketch import Sketch
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.repair import repair
+from shapefilters.core.mesh.visibility import outer_faces, principal_axes
 from shapefilters.core.transform import compose, is_reflection, transform
 
 MIRROR = compose(np.diag([-1.0, 1.0, 1.0]))
+_INSIDE = 0.1  # Half of a skull's area is inside, and its share differs by a tenth among CT scans.
 _THREAD = 1e-3  # A width, in radii, far below that of any bone.
 
 
@@ -27,7 +31,8 @@ class Specimen:
     mesh: Mesh
     standardising: Matrix  # From the mesh as it was given.
     size: float  # The area-weighted RMS radius that it had.
-    outline: Floats  # A few measures of its shape that no pose changes.
+    outer: Mask  # The faces that can be seen from outside,
+    sketch: Sketch  # and their sketch.
     landmarks: Points | None
 
     @classmethod
@@ -39,17 +44,27 @@ class Specimen:
             raise DegenerateInput("The mesh has no area.")
         matrix = compose(np.eye(3) / mesh.radius, -mesh.centroid / mesh.radius)
         matrix = MIRROR @ matrix if mirrored else matrix
-        points = transform(matrix, mesh.vertices)
-        spreads = np.sqrt(np.linalg.eigvalsh((points.T * mesh.weights) @ points).clip(0))
-        if not spreads[1] > _THREAD:
+        standard = Mesh(transform(matrix, mesh.vertices), mesh.faces[:, ::-1] if mirrored else mesh.faces)
+        if not principal_axes(standard)[1][1] > _THREAD:
             raise DegenerateInput("The surface lies along one line, which leaves its rotation open.")
-        radii = np.sqrt(dots(points, points))
-        outline = np.r_[spreads, mesh.weights @ radii, np.sqrt(mesh.area / (4 * np.pi)) / mesh.radius]
-        standard = Mesh(points, mesh.faces[:, ::-1] if mirrored else mesh.faces)
-        return cls(
-            standard,
-            matrix,
-            mesh.radius,
-            outline,
-            None if landmarks is None else transform(matrix, landmarks),
-        )
+        outer, points = outer_faces(standard), None if landmarks is None else transform(matrix, landmarks)
+        bare = Mesh(standard.vertices, standard.faces)  # A large cohort must not keep what was computed.
+        return cls(bare, matrix, mesh.radius, outer, Sketch.of(only(standard, outer)), points)
+
+    @property
+    def hidden(self) -> float:
+        """The share of its area that is inside, as in a skull from CT."""
+        return 0.0 if self.outer.all() else 1 - self.sketch.area / placed(self.mesh, np.eye(4)).area
+
+    def compared(self, outside: bool) -> Mesh:
+        """The surface, or just its outside."""
+        return only(self.mesh, self.outer) if outside else self.mesh
+
+
+def only(mesh: Mesh, faces: Mask) -> Mesh:
+    return mesh if faces.all() else mesh.submesh(faces)[0]
+
+
+def mixed(hidden: Sequence[float]) -> bool:
+    """Whether some of these hidden shares are those of CT scans, and others those of surface scans."""
+    return min(hidden) < min(max(hidden) / 2, max(hidden) - _INSIDE)

@@ -1,25 +1,29 @@
 """A first look at a cohort: every specimen's pose and side, the ones to doubt, and the one to start from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Matrix, lengths
+from shapefilters.core.arrays import Floats, Matrix
 from shapefilters.core.compute import Map, thread_map
 from shapefilters.core.errors import BadInput
 from shapefilters.core.gpsa import doubts
-from shapefilters.core.gpsa.placement import CLEARLY, CohortReference, Placement, Reference
-from shapefilters.core.gpsa.specimen import Specimen, placed
+from shapefilters.core.gpsa.consensus import Pair, Verdict, agreed
+from shapefilters.core.gpsa.links import Link, is_symmetric, link
+from shapefilters.core.gpsa.poses import placed_near
+from shapefilters.core.gpsa.specimen import Specimen, mixed, placed
 from shapefilters.core.mesh.sampling import sample_surface
 from shapefilters.core.search import Tree
-from shapefilters.core.transform import is_reflection, transform
+from shapefilters.core.transform import is_reflection, scale_of, transform
 
 Pooling = Literal["auto", "always", "never"]
 
-_SECOND_OPINIONS = 4  # Similar specimens that an unclear one is also placed on.
+_TREES = 3  # So many links, at least, hold any group of specimens to the others.
+_SECOND_OPINIONS, _UNCLEAR = 6, 2 * doubts.SURE  # More relatives for a specimen with a smaller margin.
+_SIDED = 0.12  # The usual difference in cost between the sides, of an anatomy that has sides.
 _BOTH_SIDES = 1 / 3, 3  # With this share and number on the rarer side, that side is no slip.
 _CANDIDATES, _PROBES = 16, 4096  # Possible starts, and the points of the cohort that they are judged on.
 _UNMATCHED = 0.1  # In radii: a probe this far from a candidate is on a part that it lacks.
@@ -30,9 +34,11 @@ _AMPLE = 84  # The percentile of area to start from: averaging smooths away abou
 @dataclass(frozen=True)
 class Survey:
     start: int
-    turns: list[Matrix]  # From each standard specimen to the start. A pooled one of the other side reflects.
+    poses: list[Matrix]  # From each standard specimen to the start. A pooled one of the other side reflects.
+    rivals: list[Matrix | None]  # For a doubted one, the motion in its own frame that gives the other pose.
     doubts: list[list[str]]
     pooled: bool
+    outside: bool  # Whether only some specimens show inner surfaces.
 
     @property
     def voters(self) -> list[int]:
@@ -40,45 +46,85 @@ class Survey:
         return [i for i, found in enumerate(self.doubts) if not found] or list(range(len(self.doubts)))
 
 
-def _with_second_opinions(
-    specimens: Sequence[Specimen], places: list[Placement], unlikeness: Floats, map: Map
-) -> list[Placement]:
-    """A specimen of a distant taxon may have no clear pose on the reference, but one on a closer relative."""
-    sided = np.median([place.handedness for place in places]) >= CLEARLY
-    clear = [min(p.certainty, p.handedness if sided else np.inf) >= CLEARLY for p in places]
+def _trees(unlikeness: Floats, count: int) -> set[Pair]:
+    """The edges of the shortest few spanning trees that share none. A zero stands for no edge."""
+    from scipy.sparse.csgraph import minimum_spanning_tree
 
-    def reconsider(i: int) -> Placement:
-        best = places[i]
-        for j in [j for j in np.argsort(unlikeness[i], kind="stable") if clear[j]][:_SECOND_OPINIONS]:
-            other = Reference(specimens[j]).place(specimens[i], reflection=bool(sided)).then(places[j])
-            if other.certainty >= max(best.certainty, CLEARLY):  # Less could be the luck of many tries.
-                best = other
-            if min(best.certainty, best.handedness) >= CLEARLY:
-                break
-        return best
+    left, pairs = np.triu(unlikeness, 1), set()
+    for _ in range(count):
+        rows, columns = minimum_spanning_tree(left).nonzero()
+        left[rows, columns] = left[columns, rows] = 0
+        pairs |= {(min(i, j), max(i, j)) for i, j in zip(rows.tolist(), columns.tolist(), strict=True)}
+    return pairs
 
-    unclear = [i for i in range(len(places)) if not clear[i]]
-    better = dict(zip(unclear, map(reconsider, unclear), strict=True))
-    return [better.get(i, place) for i, place in enumerate(places)]
+
+def _sharing_landmarks(specimens: Sequence[Specimen]) -> Floats:
+    """(N, N) whether two specimens have three landmarks in common."""
+    sets = {
+        i: np.isfinite(s.landmarks).all(axis=1) for i, s in enumerate(specimens) if s.landmarks is not None
+    }
+    sharing = np.zeros((len(specimens),) * 2)
+    for i, j in combinations(sets, 2):
+        sharing[i, j] = len(sets[i]) == len(sets[j]) and (sets[i] & sets[j]).sum() >= 3
+    return sharing
+
+
+def _verdicts(
+    specimens: Sequence[Specimen], unlikeness: Floats, symmetric: bool, map: Map
+) -> tuple[list[Verdict], bool]:
+    """Every specimen's pose by its relatives, and whether the anatomy has a left and a right."""
+    links: dict[Pair, Link] = {}
+
+    def add(pairs: Iterable[Pair]) -> None:
+        new = sorted({*pairs} - {*links})
+        found = map(lambda pair: link(specimens[pair[0]], specimens[pair[1]], symmetric=symmetric), new)
+        links.update(zip(new, found, strict=True))
+
+    def decide() -> list[Verdict]:
+        fair = links if sided else {pair: found.favouring_its_side() for pair, found in links.items()}
+        return agreed(len(specimens), fair, sided=sided)
+
+    add(_trees(unlikeness, _TREES) | _trees(unlikeness * _sharing_landmarks(specimens), 1))
+    sided = not symmetric and bool(np.median([found.handedness for found in links.values()]) >= _SIDED)
+    verdicts = decide()
+    clear = np.array([verdict.margin(sided) >= _UNCLEAR for verdict in verdicts])
+    if clear.all():
+        return verdicts, sided
+    relatives = {i: np.argsort(unlikeness[i], kind="stable") for i in np.flatnonzero(~clear).tolist()}
+    add(
+        (min(i, j), max(i, j))
+        for i, js in relatives.items()
+        for j in js[clear[js]][:_SECOND_OPINIONS].tolist()
+    )
+    return decide(), sided
 
 
 def _most_typical(
-    specimens: Sequence[Specimen], turns: Sequence[Matrix], candidates: list[int], among: list[int]
+    specimens: Sequence[Specimen], poses: Sequence[Matrix], candidates: list[int], among: list[int]
 ) -> int:
     """The candidate that lies nearest to all of the cohort's surface, and has an ample area."""
     probes, areas = [], {}
     for i in among:
-        mesh = placed(specimens[i].mesh, turns[i])
+        mesh = placed(specimens[i].mesh, poses[i])
         probes.append(sample_surface(mesh, -(-_PROBES // len(among))).interpolate(mesh.vertices))
         areas[i] = mesh.area
     points, area = np.vstack(probes), np.percentile(list(areas.values()), _AMPLE)
 
     def cost(i: int) -> float:
-        gaps = Tree(specimens[i].mesh).nearest(transform(turns[i].T, points), within=_UNMATCHED).distance
-        return float(np.sqrt(np.mean(np.minimum(gaps, _UNMATCHED) ** 2)) + _AREA * abs(areas[i] / area - 1))
+        gaps = Tree(specimens[i].mesh).nearest(transform(np.linalg.inv(poses[i]), points), within=_UNMATCHED)
+        squares = np.minimum(gaps.distance * scale_of(poses[i]), _UNMATCHED) ** 2
+        return float(np.sqrt(squares.mean()) + _AREA * abs(areas[i] / area - 1))
 
     costs = np.round(thread_map(cost, candidates), 6)  # Rounding must not choose among equals.
     return candidates[int(costs.argmin())]
+
+
+def _poses_on(specimens: Sequence[Specimen], poses: Sequence[Matrix], reference: int, mirror: bool) -> list:
+    """Poses in any common frame as poses on one specimen, each of its own side unless it may `mirror`."""
+    goal, back = specimens[reference].sketch, np.linalg.inv(poses[reference])
+    return thread_map(
+        lambda i: placed_near(specimens[i].sketch, goal, back @ poses[i], mirror=mirror), range(len(poses))
+    )
 
 
 def survey(
@@ -88,47 +134,38 @@ def survey(
     pooling: Pooling = "auto",
     map: Map = thread_map,
 ) -> Survey:
-    """Place every specimen on the one of the most usual outline, and judge it."""
-    outlines = np.array([specimen.outline for specimen in specimens])
-    unlikeness = lengths(outlines[:, None] - outlines).round(6)
-    by_usualness = np.argsort(unlikeness.sum(axis=1).round(5), kind="stable").tolist()
-    reference = CohortReference(specimens[by_usualness[0]])
-    places = map(partial(reference.place, reflection=True), specimens)
-    if not reference.symmetric:
-        places = _with_second_opinions(specimens, places, unlikeness, map)
+    """Place every specimen on its nearest relatives, judge it, and place all on the one to start from."""
+    from scipy.spatial.distance import cdist
 
-    sides = [p.reflected for p in places if p.handedness >= CLEARLY]
+    signatures = np.array([specimen.sketch.signature for specimen in specimens])
+    unlikeness = cdist(signatures, signatures).round(5) + 1e-5
+    by_usualness = np.argsort(unlikeness.sum(axis=1).round(5), kind="stable").tolist()
+    verdicts, sided = _verdicts(specimens, unlikeness, is_symmetric(specimens[by_usualness[0]].sketch), map)
+
+    reflected = [is_reflection(verdict.matrix) for verdict in verdicts]
+    sides = [side for side, v in zip(reflected, verdicts, strict=True) if v.margin(True) >= doubts.SURE]
     usual_side = sum(sides) > len(sides) / 2
     rarer = min(sum(sides), len(sides) - sum(sides))
-    both = rarer >= max(_BOTH_SIDES[0] * len(places), _BOTH_SIDES[1])
+    both = rarer >= max(_BOTH_SIDES[0] * len(specimens), _BOTH_SIDES[1])
     pooled = pooling == "always" or (pooling == "auto" and both)
 
     size = np.sort([specimen.size for specimen in specimens])[(len(specimens) - 1) // 2]
-    lacking = float(np.median([place.lacking for place in places]))
-    thickness = np.median(outlines[:, 0])
     found = [
         doubts.of_size(specimen.size / size)
-        + doubts.of_thickness((specimen.outline[0] + 1e-3) / (thickness + 1e-3))
-        + doubts.of_placement(
-            place,
-            mirrored=not pooled and place.reflected != usual_side,
-            usually_lacking=lacking,
-            symmetric=reference.symmetric,
-        )
-        for specimen, place in zip(specimens, places, strict=True)
+        + doubts.of_pose(verdict, mirrored=not pooled and side != usual_side, sided=sided)
+        for specimen, verdict, side in zip(specimens, verdicts, reflected, strict=True)
     ]
-    turns = [place.rotation for place in places]
     trusted = [i for i in by_usualness if not found[i]]
     if start is not None and found[start] and trusted:
         raise BadInput(f"The starting specimen cannot be used. {' '.join(found[start])}")
-    if start is None:
-        candidates = ([i for i in trusted if places[i].reflected == usual_side] or trusted)[:_CANDIDATES]
-        start = _most_typical(specimens, turns, candidates, trusted) if candidates else by_usualness[0]
-
-    turns = [turns[start].T @ turn for turn in turns]
-    if not pooled and (wrong := [i for i, turn in enumerate(turns) if is_reflection(turn)]):
-        reference = Reference(specimens[start])
-        proper = map(lambda i: reference.place(specimens[i], reflection=False), wrong)
-        for i, place in zip(wrong, proper, strict=True):
-            turns[i] = place.rotation
-    return Survey(start, turns, found, pooled)
+    hidden = {i: specimens[i].hidden for i in trusted or by_usualness}
+    outside, poses = mixed(list(hidden.values())), [verdict.matrix for verdict in verdicts]
+    if start is None and trusted:
+        # With the inner surfaces in the prototype, a specimen's size is the same from either scanner.
+        whole = [i for i in trusted if not mixed([hidden[i], max(hidden.values())])]
+        candidates = ([i for i in whole if reflected[i] == usual_side] or whole)[:_CANDIDATES]
+        poses = _poses_on(specimens, poses, candidates[0], True)
+        start = _most_typical(specimens, poses, candidates, trusted)
+    start = by_usualness[0] if start is None else start
+    rivals = [v.rival if v.margin(sided) < doubts.SURE else None for v in verdicts]
+    return Survey(start, _poses_on(specimens, poses, start, pooled), rivals, found, pooled, outside)

@@ -10,7 +10,7 @@ from shapefilters.core.backends.batches import Fitter, Job, batch_map
 from shapefilters.core.backends.devices import Work, backend_for, checked_device, chosen_device
 from shapefilters.core.compute import Map
 from shapefilters.core.gpsa.contact import contact
-from shapefilters.core.gpsa.elastic import DRAFT, FULL, Elastic
+from shapefilters.core.gpsa.elastic import DRAFT, FULL, NO_LANDMARKS, Elastic
 from shapefilters.core.gpsa.tidy import uncrossed, unfolded
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.repair import repair, weld
@@ -41,21 +41,33 @@ class Match:
 class ElasticRule(Fitter):
     """The default: each specimen is matched by an elastic fit, and has no say over its holes."""
 
-    def __init__(self, prototype: Mesh, draft: bool = False, device: str = "cpu") -> None:
-        self.prototype, self.draft = prototype, draft
-        self.elastic = Elastic(prototype, DRAFT if draft else FULL, device)
+    def __init__(
+        self, prototype: Mesh, draft: bool = False, device: str = "cpu", outside: bool = False,
+        anchors: Points = NO_LANDMARKS,
+    ) -> None:  # fmt: skip
+        self.prototype, self.draft, self.outside = prototype, draft, outside
+        self.elastic = Elastic(prototype, DRAFT if draft else FULL, device, outside=outside, anchors=anchors)
         super().__init__(self.elastic.backend, len(prototype.vertices))
 
-    def __reduce__(self) -> tuple[type, tuple[Mesh, bool, str]]:
-        return ElasticRule, (self.prototype, self.draft, self.elastic.backend.name)
+    def __reduce__(self) -> tuple[type, tuple]:
+        elastic = self.elastic
+        return ElasticRule, (self.prototype, self.draft, elastic.backend.name, self.outside, elastic.anchors)
 
-    def matching(self, specimen: Mesh) -> Job[Match]:
-        """A job, which can run side by side with others."""
-        fitted = self.prototype.with_vertices((yield self.elastic.request(specimen)))
+    def matching(self, specimen: Mesh, landmarks: Points | None = None) -> Job[Match]:
+        """A job, which can run side by side with others. The landmarks steer the anchors."""
+        fitted = self.prototype.with_vertices((yield self.elastic.request(specimen, landmarks)))
         found = contact(fitted, specimen)
+        observed = found.observed & self.elastic.matched
+        offsets = found.offsets * observed[:, None]
         # A draft's matches are only averaged, so their own folds do no harm.
-        offsets = found.offsets if self.draft else unfolded(fitted, found.offsets, ~found.observed)
-        return Match(fitted.vertices, fitted.vertices + offsets, found.observed)
+        offsets = offsets if self.draft else unfolded(fitted, offsets, ~observed)
+        return Match(fitted.vertices, fitted.vertices + offsets, observed)
+
+    def share(self, match: Match) -> float:
+        """How much of the prototype's area that is compared was observed."""
+        return float(
+            self.prototype.weights @ match.observed / (self.prototype.weights @ self.elastic.matched)
+        )
 
     def mean(self, matches: Iterable[Match]) -> Mesh:
         """Only the fine detail is averaged over the observed alone, so the rim of a hole leaves no step."""

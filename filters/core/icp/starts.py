@@ -1,12 +1,12 @@
 """Poses from which to start: the ways to lay one shape's principal axes on another's."""
 
 from itertools import permutations, product
+from typing import Protocol
 
 import numpy as np
 
 from shapefilters.core.arrays import Floats
 from shapefilters.core.icp.loop import compose_all
-from shapefilters.core.icp.surface import Surface
 
 _ALIKE = 0.75  # Two axes whose spreads have at least this ratio can turn freely between specimens.
 _TURNS = 6  # Starts in half a turn about the third axis, when two are alike.
@@ -14,6 +14,15 @@ _TURNS = 6  # Starts in half a turn about the third axis, when two are alike.
 SIGNS = np.array([np.diag([a, b, a * b]) for a, b in product((1.0, -1.0), repeat=2)])
 MIRROR = np.diag([1.0, 1.0, -1.0])
 _SWAPS = np.array([m * np.linalg.det(m) for m in np.eye(3)[list(permutations(range(3)))]])
+
+
+class Framed(Protocol):
+    """A shape that knows its principal axes."""
+
+    centre: Floats
+    axes: Floats  # As the columns of a rotation,
+    spreads: Floats  # and the spread along each, largest first.
+    radius: float
 
 
 def _turns_about(axis: int) -> Floats:
@@ -35,7 +44,7 @@ def about_centres(linear: Floats, source_centre: Floats, reference_centre: Float
     return compose_all(linear, reference_centre - linear @ source_centre)
 
 
-def axis_starts(source: Surface, reference: Surface, *, scaling: bool, mirrored: bool) -> Floats:
+def axis_starts(source: Framed, reference: Framed, *, scaling: bool, mirrored: bool) -> Floats:
     """(k, 4, 4) poses: all 24 pairings of the axes, and turns in between where two axes are alike."""
     alike = np.maximum(*(s.spreads[1:] / s.spreads[:-1] for s in (source, reference))) > _ALIKE
     between = [_turns_about(axis) for axis, free in zip((2, 0), alike, strict=True) if free]

@@ -2,20 +2,33 @@
 
 PSM² = ½ Σ_A wᵢ dᵢ² + ½ Σ_B wⱼ dⱼ², where each shape's weights sum to 1. As published, d runs from a
 vertex to the other shape's nearest vertex, and the weights are equal. By default d runs to the other
-surface and the weights are areas, so the value does not depend on how the surfaces are sampled.
+surface and the weights are areas, so the value does not depend on how the surfaces are sampled. Where it is
+known what a shape lacks, the other's vertices there do not count.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Points
+from shapefilters.core.arrays import Floats, Indices, Mask, Points
 from shapefilters.core.compute import Map, thread_map
 from shapefilters.core.errors import DegenerateInput
 from shapefilters.core.mesh import Mesh
+from shapefilters.core.mesh.sampling import systematic
 from shapefilters.core.search import Tree
+
+# All pairs of a large cohort share so many distances. With the fewest, a PSM is still within about 1%.
+_DISTANCES, _FEWEST = 4_000_000, 1_500
+
+
+class Coverage(NamedTuple):
+    """A template's vertices on a shape, and which of them the shape shows."""
+
+    vertices: Points
+    observed: Mask
 
 
 @dataclass(frozen=True)
@@ -24,16 +37,25 @@ class _Probes:
 
     points: Points
     weights: Floats
+    places: Indices | None  # The template's vertex at each.
 
     @classmethod
-    def of(cls, shape: Mesh) -> "_Probes":
+    def of(cls, shape: Mesh, coverage: Coverage | None = None, most: float = np.inf) -> "_Probes":
         if not len(shape.vertices) or (len(shape.faces) and not shape.area > 0):
             raise DegenerateInput("A mesh is empty, has no area, or has coordinates that are not finite.")
         counted = shape.weights > 0
-        return cls(shape.vertices.compress(counted, axis=0), shape.weights[counted])
+        points, weights = shape.vertices.compress(counted, axis=0), shape.weights[counted]
+        if len(points) > most:
+            order = Tree(points).order  # In this order, even steps are spread evenly over the surface.
+            drawn, counts = np.unique(systematic(weights[order], int(most)), return_counts=True)
+            points, weights = points[order[drawn]], counts / counts.sum()
+        return cls(points, weights, Tree(coverage.vertices).nearest(points).index if coverage else None)
 
-    def mean_square_to(self, tree: Tree) -> float:
-        return float(self.weights @ tree.nearest(self.points).distance ** 2)
+    def mean_square_to(self, tree: Tree, coverage: Coverage | None = None) -> float:
+        points, weights = self.points, self.weights
+        if coverage and self.places is not None and (shown := coverage.observed[self.places]).any():
+            points, weights = points.compress(shown, axis=0), weights[shown]
+        return float(weights @ tree.nearest(points).distance ** 2 / weights.sum())
 
 
 def _bare(shape: Mesh, published: bool) -> Mesh:
@@ -46,28 +68,41 @@ def _prepared(shape: Mesh, published: bool) -> tuple[_Probes, Tree]:
     return _Probes.of(shape), Tree(shape)
 
 
-def _between(a: tuple[_Probes, Tree], b: tuple[_Probes, Tree]) -> float:
-    return math.sqrt((a[0].mean_square_to(b[1]) + b[0].mean_square_to(a[1])) / 2)
+def metric_to(template: Mesh, *, published: bool = False) -> Callable[[Mesh, Mask], float]:
+    """A function of a shape and the template's vertices that it shows, which gives the PSM of the two."""
+    own, tree = _prepared(template, published)
+    own = _Probes(own.points, own.weights, np.flatnonzero(_bare(template, published).weights > 0))
 
+    def metric(shape: Mesh, observed: Mask) -> float:
+        probes, other = _prepared(shape, published)
+        back = own.mean_square_to(other, Coverage(template.vertices, observed))
+        return math.sqrt((probes.mean_square_to(tree) + back) / 2)
 
-def metric_to(reference: Mesh, *, published: bool = False) -> Callable[[Mesh], float]:
-    """A function that gives the PSM of any mesh or point cloud against one reference."""
-    prepared = _prepared(reference, published)
-    return lambda shape: _between(_prepared(shape, published), prepared)
+    return metric
 
 
 def surface_metric(a: Mesh, b: Mesh, *, published: bool = False) -> float:
     """The PSM between two superimposed meshes or point clouds, in their unit."""
-    return _between(*thread_map(lambda shape: _prepared(shape, published), (a, b)))
+    first, second = thread_map(lambda shape: _prepared(shape, published), (a, b))
+    return math.sqrt((first[0].mean_square_to(second[1]) + second[0].mean_square_to(first[1])) / 2)
 
 
-def metric_matrix(shapes: Sequence[Mesh], *, published: bool = False, map: Map = thread_map) -> Floats:
-    """The (n, n) PSM between all pairs of superimposed shapes."""
-    probes = thread_map(lambda shape: _Probes.of(_bare(shape, published)), shapes)
+def metric_matrix(
+    shapes: Sequence[Mesh],
+    coverages: Sequence[Coverage | None] | None = None,
+    *,
+    published: bool = False,
+    map: Map = thread_map,
+) -> Floats:
+    """The (N, N) PSM between all pairs of superimposed shapes, over what both show of one template."""
+    count = len(shapes)
+    known = coverages or [None] * count
+    most = np.inf if published else max(_DISTANCES / count**2, _FEWEST)
+    probes = thread_map(lambda i: _Probes.of(_bare(shapes[i], published), known[i], most), range(count))
 
     def mean_squares_to(target: int) -> list[float]:
         tree = Tree(_bare(shapes[target], published))
-        return [0.0 if source == target else own.mean_square_to(tree) for source, own in enumerate(probes)]
+        return [0.0 if i == target else probes[i].mean_square_to(tree, known[target]) for i in range(count)]
 
-    one_way = np.array(map(mean_squares_to, range(len(shapes))))
+    one_way = np.array(map(mean_squares_to, range(count)))
     return np.sqrt((one_way + one_way.T) / 2)

@@ -21,15 +21,15 @@ def matched(prototype, specimen):
     return alone(ElasticRule(prototype).matching(specimen))
 
 
-def test_thinning_is_even_and_keeps_the_area_in_any_pose():
+def test_thinning_is_even_and_the_same_in_any_pose():
     mesh = blob(4)
-    seeds, weights = thinned(mesh, 0.2, alike=-np.inf)
+    seeds, owner = thinned(mesh, 0.2, alike=-np.inf)
     assert (
         pdist(mesh.vertices[seeds]).min()
         >= 0.2
         > cdist(mesh.vertices, mesh.vertices[seeds]).min(axis=1).max()
     )
-    assert weights.sum() == pytest.approx(1)
+    assert lengths(mesh.vertices - mesh.vertices[owner]).max() < 0.2 and {*owner} == {*seeds}
     np.testing.assert_array_equal(thinned(mesh.transformed(random_pose(1)), 0.2, alike=-np.inf)[0], seeds)
 
 
