@@ -31,7 +31,8 @@ _SIDES = {"l": "left", "sin": "left", "r": "right", "dex": "right"}
 
 @register(
     "Working Copy of a Dense Scan",
-    methods="Any scan of more than {{ densevertices }} vertices was remeshed evenly to half that number.",
+    methods="{% if count('working_copy') %}{{ count('working_copy') }} scan(s) of more than "
+    "{{ densevertices }} vertices were remeshed evenly to half that number.{% endif %}",
 )
 def generate_working_copy(doc: Document, *, densevertices: VertexCount = 100_000) -> Result:
     """Stand in for a very dense scan with an even, lighter copy, and hide the scan.
@@ -44,6 +45,7 @@ def generate_working_copy(doc: Document, *, densevertices: VertexCount = 100_000
     """
     scan = doc.current
     if len(scan.mesh.vertices) > densevertices and len(scan.mesh.faces):
+        doc.note(scan, working_copy=True)
         doc.current = replace(scan, visible=False)
         doc.add(scan.with_mesh(remesh(scan.mesh, densevertices // 2)))
     return {"vertices": len(doc.current.mesh.vertices), "mesh_id": doc.current_id}

@@ -23,6 +23,7 @@ from shapefilters.core.gpsa.lattice import Lattice
 from shapefilters.core.gpsa.patches import patches_of, thinned
 from shapefilters.core.gpsa.pull import pull
 from shapefilters.core.mesh import Mesh
+from shapefilters.core.mesh.slivers import densified
 from shapefilters.core.mesh.split import subdivided
 from shapefilters.core.mesh.visibility import outer_faces
 from shapefilters.core.search import Tree
@@ -207,7 +208,7 @@ class Elastic:
 
         Each anchor is drawn to its row of the (k, 3) `landmarks`, unless either is NaN.
         """
-        target = subdivided(target, _LONGEST_EDGE * self.size)
+        target = densified(target, _LONGEST_EDGE * self.size)
         steered = landmarks is not None and landmarks.shape == self.anchors.shape
         goals = 0 * self.anchors + (landmarks if steered else np.nan)
         probes = target.vertices[thinned(target, _PROBES * self.size)[0]]

@@ -10,7 +10,7 @@ from shapefilters.core.compute import kernel
 from shapefilters.core.gpsa.elastic import feature_size
 from shapefilters.core.icp.pairs import Pairs
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.mesh.split import subdivided
+from shapefilters.core.mesh.slivers import densified
 from shapefilters.core.mesh.visibility import principal_axes
 
 _COUNTS = 400, 144, 48  # Cells at each level of detail. An index must fit the bits of `_INDEX`.
@@ -87,7 +87,7 @@ class Sketch:
     def of(cls, mesh: Mesh) -> "Sketch":
         size, (axes, spreads) = feature_size(mesh), principal_axes(mesh)
         axes[:, 2] = np.cross(axes[:, 0], axes[:, 1])
-        dense = subdivided(mesh, _LONGEST_EDGE * size)
+        dense = densified(mesh, _LONGEST_EDGE * size)
         fine = _merged(Cells(dense.vertices, dense.vertex_normals, dense.weights), _COUNTS[0], _TURN * size)
         middle, rough = (_merged(fine, count, _TURN * size) for count in _COUNTS[1:])
         frame = mesh.centroid, axes, spreads

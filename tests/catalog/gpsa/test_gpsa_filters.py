@@ -13,11 +13,13 @@ from shapefilters.catalog.gpsa.prototype_filters import (
     generate_gpsa_prototype,
     generate_working_copy,
 )
+from shapefilters.catalog.gpsa.specimens import PrototypeFit
 from shapefilters.core.arrays import lengths
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.quality import folds, self_intersections
 from shapefilters.core.mesh.split import split_edges
+from shapefilters.core.procrustes.generalised import spread
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import compose, scale_of, transform
 from shapefilters.document import Document
@@ -58,10 +60,12 @@ def test_specimens_are_superimposed_from_any_pose(method):
     assert not prototype.case
     assert all(doc[seed].visible and np.linalg.det(doc[seed].matrix) > 0 for seed in SEEDS)
     assert lengths(tips_in_world(doc) - tips_in_world(doc).mean(axis=0)).mean() < 0.07 * prototype.mesh.radius
-    expected = get_procrustes_surface_metric_matrix(
-        document([prototype.world, *(doc[seed].world for seed in SEEDS)], posed=False), method=method
-    )["psm_matrix"][0, 1:]
-    np.testing.assert_allclose(result["psm"], expected)
+    doc[5] = replace(prototype, case="prototype")
+    if method == "default":  # The prototype is its own fit, and shows all of itself.
+        fit, vertices = doc[0].side[PrototypeFit], prototype.mesh.vertices
+        doc[5] = doc[5].with_side(replace(fit, vertices=vertices, observed=np.ones(len(vertices), bool)))
+    expected = get_procrustes_surface_metric_matrix(doc, method=method)["psm_matrix"][5, :5]
+    np.testing.assert_allclose(result["psm"], expected, rtol=1e-3)
 
 
 def test_the_prototype_is_clean_and_has_the_mean_area():
@@ -72,10 +76,13 @@ def test_the_prototype_is_clean_and_has_the_mean_area():
 
 
 def test_size_is_removed_or_kept():
-    sizes = [crown(seed).radius for seed in SEEDS]
     doc, _ = analysed()
-    np.testing.assert_allclose([doc[seed].world.radius for seed in SEEDS], np.mean(sizes))
-    np.testing.assert_allclose([found.figures["size"] for found in _analysed()[0].findings.values()], sizes)
+    layers = [doc[i] for i in generate_gpsa_corresponded_meshes(doc)["mesh_ids"]]
+    sizes = [found.figures["size"] for found in _analysed()[0].findings.values()]
+    np.testing.assert_allclose(sizes, [spread(layer.mesh.vertices) for layer in layers])
+    np.testing.assert_allclose(sizes, [crown(seed).radius for seed in SEEDS], rtol=0.015)
+    np.testing.assert_allclose([spread(layer.world.vertices) for layer in layers], np.mean(sizes), rtol=1e-3)
+    assert np.ptp([spread(layer.world.vertices) for layer in layers]) < 1e-9
     doc, _ = analysed(removesize=False)
     ids = generate_gpsa_corresponded_meshes(doc)["mesh_ids"]
     np.testing.assert_allclose([scale_of(doc[i].matrix) for i in [*SEEDS, *ids]], 1)
@@ -106,7 +113,9 @@ def test_one_specimen_in_metres_or_microns_gives_the_clean_result(factor, remove
     psm = generate_gpsa_prototype(doc, removesize=removesize)["psm"]
     np.testing.assert_allclose(psm, analysed(removesize=removesize)[1]["psm"], rtol=0.01)
     assert not reasons(doc) and doc.findings["s2"].figures["unit_factor"] == 1 / factor
-    assert doc.findings["s2"].figures["size"] == pytest.approx(crown(2).radius)
+    assert doc.findings["s2"].figures["size"] == pytest.approx(
+        _analysed()[0].findings["s2"].figures["size"], rel=1e-4
+    )
 
 
 def test_copies_of_one_shape_give_that_shape():
@@ -192,7 +201,7 @@ def test_corresponded_layers_lie_on_their_specimens_and_mark_holes():
         assert layer.case == f"s{i}" and layer.mesh.faces is prototype.faces
         gaps = Tree(crown(i)).nearest(layer.mesh.vertices).distance
         assert gaps[layer.scalars["observed"] == 1].max() < 0.01 * prototype.radius
-        assert layer.world.radius == pytest.approx(prototype.radius)
+        assert spread(layer.world.vertices) == pytest.approx(spread(prototype.vertices))
     over_hole = lengths(layers[1].mesh.vertices - centre) < 1
     assert over_hole.any() and not layers[1].scalars["observed"][over_hole].any()
     assert layers[0].scalars["observed"][over_hole].all()
