@@ -79,7 +79,9 @@ def _weights(whole: WholeShape, design: Design) -> Floats | None:
     variances, factor = whole.spreads(design.term.T[None], design.cells[None])
     axes, cells, places = _permuted(design, _TRIALS, np.random.default_rng(0))
     by_chance = np.quantile(np.abs(np.log(whole.spreads(axes, cells)[1][places])), _EQUAL_SPREADS)
-    return variances[0, design.cells] ** -0.5 if abs(np.log(factor[0])) > by_chance + 1e-3 else None
+    if abs(np.log(factor[0])) <= by_chance + 1e-3:
+        return None
+    return (whole.row_variances() if design.graded else variances[0, design.cells]) ** -0.5
 
 
 def vertex_fits(sample: Sample, design: Design) -> tuple[Floats, Floats]:

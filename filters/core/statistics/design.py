@@ -17,6 +17,7 @@ from shapefilters.core.statistics.sample import Sample
 Stratum = Literal["cases", "between subjects", "within subjects"]
 
 _SMALLEST_CELL = 3  # Groups of fewer cases share one estimate of their spread.
+_BANDS = 6  # Into which a covariate is cut, to follow a spread that changes along it.
 _ENOUGH_TO_FLIP = 10  # Subjects, whose signs give 512 different tests.
 
 
@@ -37,6 +38,22 @@ def _standardised(columns: Floats) -> tuple[Floats, Floats]:
 def _cells(traits: Floats) -> Indices:
     _, cells, counts = np.unique(traits.round(9), axis=0, return_inverse=True, return_counts=True)
     return np.unique(np.where(counts[cells] < _SMALLEST_CELL, -1, cells), return_inverse=True)[1].ravel()
+
+
+def _banded(cells: Indices, term: Floats) -> Indices:
+    """The cells cut into bands of a covariate's (R, q) axes. A band is narrow where its rows weigh much."""
+    leverage, bands = (term**2).sum(axis=1) / term.shape[1], np.empty(len(cells), np.int64)
+    order, band = np.argsort(term[:, 0] if term.shape[1] == 1 else leverage), 0
+    for cell in np.unique(cells):
+        pieces = [order[cells[order] == cell]]
+        while pieces:  # The row that weighs most lies at an end.
+            rows = pieces.pop()
+            rows = rows if leverage[rows[0]] > leverage[rows[-1]] else rows[::-1]
+            count = max(int(np.searchsorted(np.cumsum(leverage[rows]), 1 / _BANDS)), _SMALLEST_CELL)
+            count = count if len(rows) - count >= _SMALLEST_CELL else len(rows)
+            bands[rows[:count]], band = band, band + 1
+            pieces += [rows[count:]] * (count < len(rows))
+    return bands
 
 
 def contrasts_within(subjects: Indices) -> Floats:
@@ -61,6 +78,7 @@ class Design:
     mixing: Floats | None = None  # (R, N) Each row as a sum of cases.
     subjects: Indices | None = None  # (N,)
     needs_all: bool = True  # Whether a row shows only the vertices that all of its cases show.
+    graded: bool = False  # Whether the term is a covariate, along which the spread may change.
 
     @classmethod
     def of(
@@ -80,7 +98,8 @@ class Design:
         (own, scales), (before, _), (after, _) = map(_standardised, raw)
         before = np.column_stack([np.full(count, count**-0.5), before])
         traits = np.hstack(raw).astype(float)
-        traits = traits[:, ((traits == traits.min(axis=0)) | (traits == traits.max(axis=0))).all(axis=0)]
+        two_valued = ((traits == traits.min(axis=0)) | (traits == traits.max(axis=0))).all(axis=0)
+        traits = traits[:, two_valued]
         stratum: Stratum = "cases"
         mixing, needs_all = None, True
         if subjects is not None and len(np.unique(subjects)) < count:
@@ -92,7 +111,8 @@ class Design:
                     axes_of(mixing @ own).size and ((mixing @ added) ** 2).sum() >= added.shape[1] / 2
                 )
             if within:
-                stratum, traits = "within subjects", np.zeros((len(mixing), 0))
+                lasting = (np.abs(mixing @ traits) < 1e-9).all(axis=0)
+                stratum, traits = "within subjects", traits[np.abs(mixing).argmax(axis=1)][:, lasting]
             else:
                 # A mean of only some of a subject's cases would take up what differs between them.
                 needs_all = bool(axes_of(mixing @ np.hstack([own, before, after])).size)
@@ -110,7 +130,9 @@ class Design:
             raise DegenerateInput(f"{len(axes)} {units} are too few for {columns - (not within)} terms.")
         to_effects = np.linalg.pinv(axes.T @ own) / scales[:, None]
         cells = _cells(np.column_stack([np.zeros(len(axes)), traits]))
-        return cls(stratum, nuisance, axes, to_effects, cells, mixing, subjects, needs_all)
+        graded = stratum != "within subjects" and not two_valued[: term.shape[1]].all()
+        cells = _banded(cells, axes) if graded else cells
+        return cls(stratum, nuisance, axes, to_effects, cells, mixing, subjects, needs_all, graded)
 
     @property
     def freedom(self) -> int:
@@ -134,17 +156,19 @@ class Design:
     def rearranged(self, count: int, rng: np.random.Generator) -> tuple[Floats, Indices]:
         """The term's (count, q, R) axes after random rearrangements, and the (count, R) cells of the rows.
 
-        Enough subjects have their own changes reversed at random. Unlike a shuffle of their cases, that
-        holds when each subject follows a trend of its own. For two cases each, both are the same.
+        Within subjects, each one's changes are reversed at random. Unlike a shuffle of its cases, that holds
+        when it follows a trend of its own, or a side was scanned twice. Few subjects have few such
+        reversals, so if they have more than two cases, their changes are also scaled (a rotation test).
         """
         rows = len(self.term)
         if self.stratum != "within subjects" or self.mixing is None or self.subjects is None:
             orders = rng.permuted(np.tile(np.arange(rows), (count, 1)), axis=1)
             return np.stack([axis[orders] for axis in self.term.T], axis=1), self.cells[orders]
-        owners, cells = self.subjects[np.abs(self.mixing).argmax(axis=1)], np.tile(self.cells, (count, 1))
-        if (np.bincount(owners, (self.term**2).sum(axis=1)) > 1e-12).sum() >= _ENOUGH_TO_FLIP:
-            signs = rng.choice([-1.0, 1.0], (count, self.subjects.max() + 1))
-            return self.term.T * signs[:, None, owners], cells
-        orders = np.empty((count, len(self.subjects)), int)
-        orders[:, np.argsort(self.subjects)] = np.argsort(self.subjects + rng.random(orders.shape), axis=1)
-        return np.stack([axis[orders] @ self.mixing.T for axis in self.term.T @ self.mixing], axis=1), cells
+        owners = self.subjects[np.abs(self.mixing).argmax(axis=1)]
+        changing = (np.bincount(owners, (self.term**2).sum(axis=1)) > 1e-12).sum()
+        if changing < 2:
+            raise DegenerateInput("It changes within only one subject.")
+        factors = rng.standard_normal((count, self.subjects.max() + 1))
+        if changing >= _ENOUGH_TO_FLIP or np.bincount(owners).max() == 1:
+            factors = np.sign(factors)
+        return self.term.T * factors[:, None, owners], np.tile(self.cells, (count, 1))

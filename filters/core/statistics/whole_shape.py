@@ -42,6 +42,16 @@ class WholeShape:
         flat = axes.reshape(-1, axes.shape[2])
         return (flat @ self.products).reshape(axes.shape), (flat @ self.expected).reshape(axes.shape)
 
+    @property
+    def _prior(self) -> float:
+        """One degree of freedom, as a share of all. A row has several."""
+        return float((self.products**2).sum() / np.trace(self.products) ** 2 / len(self.products))
+
+    def row_variances(self) -> Floats:
+        """(R,) each row's own variance, relative to the pooled one. It takes no account of the term."""
+        squares, freedom = (np.diag(m) / np.trace(m) + self._prior for m in (self.products, self.expected))
+        return squares / freedom
+
     def spreads(self, axes: Floats, cells: Indices) -> tuple[Floats, Floats]:
         """For (P, q, R) axes of the term and (P, R) cells: each cell's variance relative to the pooled one,
         (P, cells), and the (P,) factors by which the pooled one understates the term's error.
@@ -57,9 +67,7 @@ class WholeShape:
             (sums := by_cell(left) + 1e-12 * np.trace(self.products)) / sums.sum(axis=1, keepdims=True)
             for left in (_left_by(axes, found, self.products), _left_by(axes, chance, self.expected))
         )
-        # Each cell gets one more degree of freedom at the pooled variance. A row has several.
-        prior = (self.products**2).sum() / np.trace(self.products) ** 2 / cells.shape[1]
-        variances = (squares + prior) / (freedom + prior)
+        variances = (squares + self._prior) / (freedom + self._prior)  # Each gets one at the pooled variance.
         leverages = by_cell((axes * chance).sum(axis=1)) + 1e-12 * np.trace(self.products)
         return variances, (leverages * variances).sum(axis=1) / leverages.sum(axis=1)
 
