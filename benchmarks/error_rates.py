@@ -1,4 +1,4 @@
-"""False positives and power of the tests, over many generated studies. About 5 minutes.
+"""False positives and power of the tests, over many generated studies. About 3 minutes.
 
     python -m benchmarks.error_rates [STUDIES [DESIGN...]]
 
@@ -61,7 +61,7 @@ def repeated(scans, term):
     def study(rng, vary):
         subjects, visit = groups(*scans), np.concatenate([np.arange(count) for count in scans])[:, None]
         shapes = vary(rng, len(scans))[subjects] + 0.3 * vary(rng, len(subjects))
-        shapes += 0.3 * visit[..., None] * vary(rng, len(scans))[subjects] * (len(scans) >= 10)
+        shapes += 0.3 * visit[..., None] * vary(rng, len(scans))[subjects]
         coin = rng.permutation(np.arange(len(scans)) % 3 == 0)[subjects, None] * 1.0
         if term == "visit":
             return {"shapes": shapes, "term": visit * 1.0, "subjects": subjects}
@@ -87,6 +87,48 @@ def confounded(counts, factors):
     return study
 
 
+def both_sides(subjects, scans):
+    """Each side of each subject has a shape of its own, and is scanned several times."""
+
+    def study(rng, vary):
+        subject, bone = groups(*[2 * scans] * subjects), groups(*[scans] * 2 * subjects)
+        shapes = vary(rng, subjects)[subject] + 0.3 * vary(rng, 2 * subjects)[bone]
+        return {
+            "shapes": shapes + 0.1 * vary(rng, len(bone)),
+            "term": bone[:, None] % 2.0,
+            "subjects": subject,
+        }
+
+    return study
+
+
+def skewed(rng, shape):
+    return rng.lognormal(0, 0.6, shape)
+
+
+def widening(draw, factor):
+    """The spread grows by a factor from the lowest value of a covariate to the highest."""
+
+    def study(rng, vary):
+        term = draw(rng, (40, 1))
+        spread = 1 + (factor - 1) * (term - term.min()) / np.ptp(term)
+        return {"shapes": vary(rng, 40) * spread[..., None], "term": term}
+
+    return study
+
+
+def slopes(rng, vary):
+    found, group = widening(skewed, 3)(rng, vary), indicators(groups(20, 20))
+    return found | {"term": found["term"] * group, "adjust": np.hstack([found["term"], group])}
+
+
+def crossed(rng, vary):
+    cell = groups(5, 8, 10, 17)
+    first, second = cell[:, None] // 2.0, cell[:, None] % 2.0
+    shapes = vary(rng, 40) * np.array([2, 1.5, 1, 1])[cell, None, None] + 2 * first[..., None] * vary(rng, 1)
+    return {"shapes": shapes, "term": first * second, "adjust": np.hstack([first, second])}
+
+
 def outlying(rng, vary):
     return {"shapes": vary(rng, 40) * rng.lognormal(0, 0.5, (40, 1, 1)), "term": indicators(groups(8, 32))}
 
@@ -94,9 +136,10 @@ def outlying(rng, vary):
 NULLS = {
     "Two cases of each of 16 subjects": repeated([2] * 16, "coin"),
     "One to four cases of each of 20 subjects": repeated([1, 2, 3, 4] * 5, "coin"),
-    "Time within 7 subjects": repeated([3] * 7, "visit"),
+    "Time within 7 subjects, each with its own trend": repeated([3] * 7, "visit"),
     "Time within 20 subjects, each with its own trend": repeated([2, 3, 4, 4] * 5, "visit"),
     "Group by time, in 24 such subjects": repeated([3] * 24, "both"),
+    "Side within 6 subjects, with three scans of each side": both_sides(6, 3),
     "8 and 32, holes in 24 of the 32": holes((8, 32), slice(8, 32)),
     "8 and 32, holes in 5 of the 8": holes((8, 32), slice(0, 5)),
     "Three groups, holes in most of one": holes((8, 12, 20), slice(20, 35)),
@@ -110,6 +153,10 @@ NULLS = {
     "20 and 20, spreads 2 to 1": spreads((20, 20), (2, 1)),
     "6, 12 and 22, spreads 2, 1.5 and 1": spreads((6, 12, 22), (2, 1.5, 1)),
     "4 and 7, equal spreads": spreads((4, 7), (1, 1)),
+    "An interaction in cells of 5 to 17, spreads 2 to 1": crossed,
+    "A covariate along which the spread doubles": widening(np.random.Generator.random, 2),
+    "A skewed covariate along which the spread trebles": widening(skewed, 3),
+    "Two slopes along such a covariate": slopes,
     "A confounder": confounded((20, 20), (1, 1)),
     "A confounder, 8 and 32, spreads 2 to 1": confounded((8, 32), (2, 1)),
 }

@@ -5,8 +5,8 @@ the term adds to the other variables is permuted, and the model is fitted again 
 keeps its holes. A vertex is judged against the largest statistic over all vertices in each permutation,
 which controls the family-wise error.
 
-Where groups differ in spread, cases cannot be exchanged. Each is then divided by the spread of its group,
-and the spreads are estimated anew in every permutation, as in a permuted Welch test.
+Where the spread differs between groups or along a covariate, cases cannot be exchanged. Each is then divided
+by its spread, and the spreads are estimated anew in every permutation, as in a permuted Welch test.
 """
 
 from dataclasses import dataclass
@@ -74,14 +74,15 @@ def _permuted(design: Design, count: int, rng: np.random.Generator) -> tuple[Flo
 
 def _weights(whole: WholeShape, design: Design) -> Floats | None:
     """A weight for each row that evens out the spreads, or None if the term's error is as with equal ones."""
+    if design.graded:
+        along = whole.variances_along(design)
+        return None if along is None else along**-0.5
     if not design.cells.any():
         return None
     variances, factor = whole.spreads(design.term.T[None], design.cells[None])
     axes, cells, places = _permuted(design, _TRIALS, np.random.default_rng(0))
     by_chance = np.quantile(np.abs(np.log(whole.spreads(axes, cells)[1][places])), _EQUAL_SPREADS)
-    if abs(np.log(factor[0])) <= by_chance + 1e-3:
-        return None
-    return (whole.row_variances() if design.graded else variances[0, design.cells]) ** -0.5
+    return variances[0, design.cells] ** -0.5 if abs(np.log(factor[0])) > by_chance + 1e-3 else None
 
 
 def vertex_fits(sample: Sample, design: Design) -> tuple[Floats, Floats]:
@@ -110,7 +111,8 @@ def permutation_test(
     if vertex_sample is not None:
         rows = design.rows_of(vertex_sample)
         vertex_f, effects = vertex_fits(rows, ordinary)
-        local = VertexTests(rows.fits(design.nuisance, design.term, weights), design.cells, len(vertex_f))
+        uneven = design.cells * (weights is not None or not design.graded)  # Bands matter only with a trend.
+        local = VertexTests(rows.fits(design.nuisance, design.term, weights), uneven, len(vertex_f))
 
     def factors(axes: Floats, cells: Indices) -> Floats:
         return np.ones(len(axes)) if weights is None else whole.spreads(axes, cells)[1]

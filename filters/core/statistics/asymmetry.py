@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy.special import fdtrc
 
 from shapefilters.core.arrays import Floats, Indices, Mask, dots
 from shapefilters.core.errors import DegenerateInput
@@ -65,9 +65,7 @@ def _over_error(mean_square: float, freedom: int, errors: Sample) -> tuple[Sourc
         return Source(mean_square, freedom), None
     error = Source(float(np.nanmean(_variances(errors, 0))), len(errors.values))
     f, scale = mean_square / max(error.mean_square, 1e-300), _dimensions(errors)
-    return Source(
-        mean_square, freedom, f, float(stats.f.sf(f, scale * freedom, scale * error.freedom))
-    ), error
+    return Source(mean_square, freedom, f, float(fdtrc(scale * freedom, scale * error.freedom, f))), error
 
 
 def measurement_error(values: Floats, observed: Mask, specimens: Indices) -> tuple[Source, Source, float]:

@@ -4,10 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import fdtrc
 
 from shapefilters.core.arrays import Floats, Indices
 from shapefilters.core.errors import DegenerateInput
+from shapefilters.core.statistics.design import Design, axes_of
 from shapefilters.core.statistics.sample import BlockFit
+
+_NO_TREND = 0.1  # The p above which spreads along a covariate are pooled. Weights would only cost power.
+_TREND_FREEDOM = 3  # The degrees of freedom that the trend counts for, beside those of a row itself.
 
 
 def _left_by(axes: Floats, mapped: Floats, matrix: Floats) -> Floats:
@@ -47,10 +52,26 @@ class WholeShape:
         """One degree of freedom, as a share of all. A row has several."""
         return float((self.products**2).sum() / np.trace(self.products) ** 2 / len(self.products))
 
-    def row_variances(self) -> Floats:
-        """(R,) each row's own variance, relative to the pooled one. It takes no account of the term."""
-        squares, freedom = (np.diag(m) / np.trace(m) + self._prior for m in (self.products, self.expected))
-        return squares / freedom
+    def variances_along(self, design: Design) -> Floats | None:
+        """Each row's relative variance, or None if that has no trend along the model's columns.
+
+        A row's own variance counts for more, the more dimensions it varies in; the trend's for the rest.
+        """
+        rows, axes = len(design.term), design.term.T[None]
+        left, freedom = (
+            np.maximum(_left_by(axes, mapped, matrix)[0] / np.trace(matrix), 1e-12)
+            for mapped, matrix in zip(self._mapped(axes), (self.products, self.expected), strict=True)
+        )
+        spreads = np.sqrt(left / freedom)
+        curve = axes_of(np.hstack([design.nuisance, design.term]), np.full((rows, 1), rows**-0.5))
+        trend, count = curve @ (curve.T @ spreads), curve.shape[1]
+        scatter = max(rows * spreads.var() - trend @ trend, 1e-12) / max(rows - count - 1, 1)
+        if not fdtrc(count, rows - count - 1, trend @ trend / count / scatter) <= _NO_TREND:
+            return None
+        fitted = np.maximum(1 + trend / spreads.mean(), 0.5) ** 2
+        fitted /= np.average(fitted, weights=freedom)
+        own, shares = (np.diag(matrix) / np.trace(matrix) for matrix in (self.products, self.expected))
+        return (own + _TREND_FREEDOM * self._prior * fitted) / (shares + _TREND_FREEDOM * self._prior)
 
     def spreads(self, axes: Floats, cells: Indices) -> tuple[Floats, Floats]:
         """For (P, q, R) axes of the term and (P, R) cells: each cell's variance relative to the pooled one,

@@ -95,3 +95,32 @@ def test_a_variable_that_adds_nothing_is_refused():
 def test_holm_is_statsmodels():
     p = np.array([0.04, 0.001, 0.3, 0.03, 0.9])
     assert np.allclose(holm(p), multipletests(p, method="holm")[1])
+
+
+def _widening(rng):
+    size = rng.lognormal(0, 0.6, (30, 1))
+    return {"shapes": rng.normal(size=(30, 20, 3)) * (1 + size[..., None]), "term": size}
+
+
+def _own_trends(rng):
+    subjects, time = np.repeat(np.arange(5), 4), np.tile(np.arange(4.0), 5)[:, None]
+    shapes = rng.normal(size=(20, 20, 3)) + time[..., None] * rng.normal(size=(5, 20, 3))[subjects]
+    return {"shapes": shapes, "term": time, "subjects": subjects}
+
+
+def _unequal_groups(rng):
+    small = np.repeat([[1.0], [0]], [6, 24], axis=0)
+    return {"shapes": rng.normal(size=(30, 20, 3)) * (1 + small[..., None]), "term": small}
+
+
+@pytest.mark.parametrize("study", [_widening, _own_trends, _unequal_groups])
+def test_cases_that_cannot_be_exchanged_keep_the_rate_and_show_a_true_effect(study):
+    found = [
+        associate(**study(np.random.default_rng(seed)), permutations=99, seed=seed) for seed in range(200)
+    ]
+    low, high = stats.binom.interval(0.999, 200, 0.05)
+    assert low <= sum(one.p <= 0.05 for one in found) <= high
+    assert low <= sum(one.vertex_p.min() <= 0.05 for one in found) <= high
+    made = study(np.random.default_rng(0))
+    made["shapes"] += 2 * made["term"][..., None]
+    assert associate(**made, permutations=999).p <= 0.005
