@@ -4,12 +4,15 @@ from typing import Annotated
 
 import numpy as np
 
-from shapefilters.catalog.models.corresponded import Corresponded, size_of
+from shapefilters.catalog.models.corresponded import Corresponded
+from shapefilters.catalog.statistics.lookup import Variables
 from shapefilters.core.procrustes.generalised import spread
 from shapefilters.core.statistics.semilandmarks import farthest_points
 from shapefilters.document import Document
-from shapefilters.io.landmarks import Landmarks, write_landmarks
+from shapefilters.io.landmarks import Landmarks
+from shapefilters.io.landmarks.tps import write_tps
 from shapefilters.io.tables import write_table
+from shapefilters.io.text import replacing
 from shapefilters.parameters import OutputFile, Range
 from shapefilters.registry import Result, register
 
@@ -19,7 +22,6 @@ _DIGITS = 7  # Of a coordinate, relative to the shape's size.
 @register(
     "Save Semilandmarks",
     cohort=True,
-    methods="{{ semilandmark_vertices | length }} evenly spread vertices were saved as semilandmarks.",
 )
 def save_semilandmarks(
     doc: Document,
@@ -30,8 +32,8 @@ def save_semilandmarks(
     """Write evenly spread vertices of the visible layers as landmarks, for R's geomorph and Morpho.
 
     The layers must share their faces and be superimposed. The points lie where most cases have a surface.
-    A CSV file of the same name has the centroid sizes. If a case has a hole at a point, a second TPS file,
-    whose name ends in `_observed`, has NA there.
+    Each case's `SCALE=` gives it back its own size. A CSV file of the same name has the centroid sizes and
+    the points. If a case has a hole at a point, a second TPS file, named `_observed`, has NA there.
 
     Args:
         semilandmarks: How many points.
@@ -47,21 +49,22 @@ def save_semilandmarks(
     usual = np.flatnonzero(shown >= min(0.5, shown.max()))
     chosen = usual[farthest_points(cohort.mean.vertices[usual], semilandmarks)]
     points, seen, path = cohort.shapes[:, chosen], observed[:, chosen], doc.folder / tpsfile
-    scales = [
-        size_of(layer, s).radius / spread(s)
-        for layer, s in zip(cohort.layers.values(), cohort.shapes, strict=True)
-    ]
+    scales = (Variables(doc, cohort).figures["size"] / [spread(shape) for shape in cohort.shapes]).tolist()
     sizes = np.sqrt(len(chosen) * points.var(axis=1).sum(axis=1)) * scales
     points = points.round(_DIGITS - int(np.ceil(np.log10(spread(points[0])))))
     files = {path: points}
     if not seen.all():
         files[path.with_stem(f"{path.stem}_observed")] = np.where(seen[..., None], points, np.nan)
     for file, sets in files.items():
-        write_landmarks(
-            file, [Landmarks(p, specimen=name) for p, name in zip(sets, cohort.names, strict=True)]
-        )
-    rows = zip(cohort.names, sizes, seen.mean(axis=1), strict=True)
-    write_table(
-        path.with_suffix(".csv"), [{"name": n, "centroid_size": s, "observed_share": o} for n, s, o in rows]
-    )
+        with replacing(file) as scratch:
+            write_tps(
+                scratch, [Landmarks(p, specimen=n) for p, n in zip(sets, cohort.names, strict=True)], scales
+            )
+    titles = [f"{axis}{number + 1}" for number in range(len(chosen)) for axis in "xyz"]
+    rows = [
+        {"name": name, "centroid_size": size, "observed_share": share}
+        | dict(zip(titles, own.flat, strict=True))
+        for name, size, share, own in zip(cohort.names, sizes, seen.mean(axis=1), points, strict=True)
+    ]
+    write_table(path.with_suffix(".csv"), rows)
     return {"semilandmark_vertices": chosen, "centroid_sizes": sizes}

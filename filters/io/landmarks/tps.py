@@ -44,10 +44,12 @@ def read_tps(path: Path) -> list[Landmarks]:
     return [_specimen(block) for block in _START.split("\n".join(read_text(path).splitlines()))[1:]]
 
 
-def write_tps(path: Path, sets: Sequence[Landmarks]) -> None:
+def write_tps(path: Path, sets: Sequence[Landmarks], scales: Sequence[float] = ()) -> None:
+    """With `scales`, a reader multiplies each specimen's points by its own."""
     lines = []
-    for landmarks in sets:
+    for place, landmarks in enumerate(sets):
         lines.append(f"{'LM3' if landmarks.points.shape[1] == 3 else 'LM'}={len(landmarks.points)}")
         lines += [" ".join(spelled(point, "NA")) for point in landmarks.points]
         lines.append(f"ID={landmarks.specimen}")
+        lines += [f"SCALE={scales[place]:.9g}"] if scales else []
     path.write_text("\n".join(lines) + "\n", "utf-8")

@@ -1,6 +1,5 @@
-import csv
-
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial import cKDTree
 
@@ -60,12 +59,14 @@ def test_semilandmarks_are_the_superimposed_shapes_with_their_own_sizes(tmp_path
     ]
     sets = read_landmarks(tmp_path / "s.tps")
     assert [s.specimen for s in sets] == [f"s{i}" for i in range(6)]
-    assert np.abs(sets[0].points - sets[5].points).max() < 0.2 * np.ptp(sets[0].points)
-    with (tmp_path / "s.csv").open() as file:
-        sizes = [float(row["centroid_size"]) for row in csv.DictReader(file)]
-    assert sizes == pytest.approx(
-        [np.linalg.norm(s[chosen] - s[chosen].mean(axis=0)) for s in shapes], rel=1e-3
-    )
+    table = pd.read_csv(tmp_path / "s.csv")
+    points = table.loc[:, "x1":"z60"].to_numpy().reshape(6, 60, 3)
+    assert np.abs(points[0] - points[5]).max() < 0.2 * np.ptp(points[0])
+    sizes = [np.linalg.norm(s[chosen] - s[chosen].mean(axis=0)) for s in shapes]
+    assert table["centroid_size"].tolist() == pytest.approx(sizes, rel=1e-3)
+    for own, superimposed, size in zip(sets, points, sizes, strict=True):
+        scale = size / np.linalg.norm(superimposed - superimposed.mean(axis=0))
+        assert own.points == pytest.approx(scale * superimposed, rel=1e-3)
     gaps = cKDTree(sets[0].points).query(sets[0].points, 2)[0][:, 1]
     assert gaps.max() < 2 * gaps.min()
 
