@@ -31,7 +31,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 _SEPARATORS = "\t;|,"  # A comma loses a tie, since it may be the decimal mark.
 _MISSING = re.compile(
     r"[-–—−?. ]*|[#<]?n[./ ]*a[.>]?|n[./] ?[dk]\.?|nan|nat|null|none|missing|unk(nown)?\.?"
-    r"|undetermined|indet\.?|not (known|available|applicable|recorded)"
+    r"|un(determined|specified|bekannt)|indet(\.|erminate)?|k\. ?a\.?|#(value!|div/0!|null!|num!|ref!)"
+    r"|not (known|available|applicable|recorded|reported|specified|determined|measured|done)"
 )
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _MAYBE_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -54,6 +55,11 @@ def _require_size(path: str | Path, rows: int, cells: int) -> None:
         )
 
 
+def _unmarked(cell: Any) -> Any:
+    """A cell without the apostrophe that keeps a spreadsheet from running it."""
+    return cell[1:] if isinstance(cell, str) and cell.startswith(_MARKED_AS_TEXT) else cell
+
+
 def _csv_rows(path: str | Path) -> list[list[str]]:
     def agreement(rows: list[list[str]]) -> int:
         return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
@@ -71,7 +77,7 @@ def _csv_rows(path: str | Path) -> list[list[str]]:
     if last != ["end"]:
         raise BadInput(f"{path}, row {len(rows) + 1}: a quote is opened and never closed.")
     _require_size(path, len(rows), len(rows) * max(map(len, rows)))
-    return [[cell[1:] if cell.startswith(_MARKED_AS_TEXT) else cell for cell in row] for row in rows]
+    return [list(map(_unmarked, row)) for row in rows]
 
 
 def _typed_cell(value: Any) -> str:
@@ -255,17 +261,13 @@ def read_written_table(path: Path, *, text: Sequence[str] | None) -> "DataFrame"
     """A table of `write_table`. The columns named in `text` stay text, and all do if that is None."""
     import pandas as pd
 
-    def plain(cell: Any) -> Any:
-        guarded = isinstance(cell, str) and cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS)
-        return cell[1:] if guarded else cell
-
     kinds = str if text is None else dict.fromkeys(text, str)
     try:
         frame = pd.read_csv(io.StringIO(read_text(path)), dtype=kinds, keep_default_na=False, na_values=[""])
     except ValueError as error:
         raise BadInput(f"{path}: this is not the table that a run wrote ({error}).") from None
     words = frame.select_dtypes(exclude=["number", "bool"])
-    return frame.assign(**{title: words[title].map(plain) for title in words}).rename(columns=plain)
+    return frame.assign(**{title: words[title].map(_unmarked) for title in words}).rename(columns=_unmarked)
 
 
 def write_table(path: str | Path, rows: Iterable[Mapping[str, Any]]) -> None:

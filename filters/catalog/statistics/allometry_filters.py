@@ -27,7 +27,7 @@ _OFF, _ONE_SLOPE = ("", "none", "false", "no"), ("common", "true", "yes")
 
 def _check_name(values: Mapping[str, Any], table: Mapping[str, Mapping[str, str]]) -> None:
     if key_of(values["allometry"]) not in _OFF + _ONE_SLOPE:
-        check_name(list(table.values()), values["allometry"])
+        check_name(list(table.values()), values["allometry"], "groups")
 
 
 def _at_one_size(responses: Responses, sizes: Floats) -> Responses:

@@ -9,6 +9,7 @@ from shapefilters.catalog.statistics.columns import Kind
 from shapefilters.catalog.statistics.formulas import Formula
 from shapefilters.catalog.statistics.lookup import Variables, check_name, listed
 from shapefilters.catalog.statistics.responses import Responses
+from shapefilters.catalog.statistics.subjects import subjects_of
 from shapefilters.catalog.statistics.variables import Variable, grouping
 from shapefilters.core.errors import BadInput
 from shapefilters.document import Document
@@ -17,6 +18,8 @@ from shapefilters.io.metadata import read_metadata
 from shapefilters.io.tables import key_of, write_table
 from shapefilters.parameters import InputFile, OutputFile, Seed
 from shapefilters.registry import Result, register
+
+_MANY_GROUPS = 5
 
 
 @register("Attach Table of Cases", cohort=True)
@@ -40,14 +43,22 @@ def set_case_metadata(doc: Document, *, table: InputFile = InputFile("")) -> Res
     return {"unmatched": Confidential(" ".join(found.notes))}
 
 
+def _asked(formula: str, groups: str, covariates: str) -> tuple[Formula | None, dict[str, Kind]]:
+    """The formula, if there is one, and the variables whose kind was named."""
+    kinds: dict[str, Kind] = dict.fromkeys(listed(groups), "groups")
+    kinds |= dict.fromkeys(listed(covariates), "numbers")
+    return Formula(formula) if formula.strip() else None, kinds
+
+
 def _check_names(values: Mapping[str, Any], table: Mapping[str, Mapping[str, str]]) -> None:
     rows = list(table.values())
-    for name in listed(values["groups"]) + listed(values["subject"]):
-        check_name(rows, name)
+    subject = subjects_of(rows, values["subject"])
+    model, kinds = _asked(values["formula"], values["groups"], values["covariates"])
+    kinds |= dict.fromkeys([*(model.as_groups if model else ()), subject.name if subject else ""], "groups")
+    for name in listed(values["groups"]) + (model.names if model else []):
+        check_name(rows, name, kinds.get(name))
     for name in listed(values["covariates"]) + listed(values["adjust"]):
-        check_name(rows, name, figure=True, lenient=True)
-    for name in Formula(values["formula"]).names if values["formula"].strip() else ():
-        check_name(rows, name, figure=True)
+        check_name(rows, name, kinds.get(name), lenient=True)
 
 
 def _excluded(doc: Document, known: Variables, names: list[str], variable: Variable) -> str:
@@ -79,7 +90,14 @@ def _test_columns(anova: Anova, known: Variables, adjusting: list[Variable], ref
             continue
         try:
             variable = known.get(name).with_first(reference)
-            if 2 * len(variable.levels) > variable.known.sum():
+            cases = variable.known
+            count = len(set(zip(anova.responses.subjects[cases], variable.values[cases], strict=True)))
+            if not subject and _MANY_GROUPS <= len(variable.levels) < count <= 3 * len(variable.levels):
+                anova.notes.append(
+                    f"'{name}' has many small groups. If each is one person or animal, no p is right until "
+                    f"you set subject={name}."
+                )
+            if 2 * len(variable.levels) > count:
                 raise BadInput("Its values differ too often to be groups.")
             anova.test_variable(variable, adjusting)
         except BadInput as error:
@@ -102,7 +120,7 @@ def _test_columns(anova: Anova, known: Variables, adjusting: list[Variable], ref
     "permutations of what each variable adds to the model, with Holm's adjustment across variables. "
     "{% if tests | rejectattr('permuted', 'eq', 'cases') | list %}What differs between subjects was tested "
     "on their means, and what changes within a subject against the variation within subjects. {% endif %}"
-    "{% if tests | selectattr('spreads', 'eq', 'unequal') | list %}Where groups differed in spread, cases "
+    "{% if tests | selectattr('spreads', 'eq', 'unequal') | list %}Where the spread was unequal, cases "
     "were weighted by it and F was studentised in each permutation. {% endif %}"
     "Each vertex was tested on the cases that showed it. In the maps, the family-wise error was held at 5% "
     "by the largest statistic over the vertices.{% endif %}",
@@ -142,7 +160,7 @@ def generate_shape_association_maps(
         formula: A model whose terms are tested together, such as `log(size) + sex * species`.
         sums: Whether a formula's term is adjusted for those before it, or for all that do not contain it.
         subject: The column that names each case's person or animal, or `none`. Auto takes one that repeats
-            and has a title such as patient, subject or individual.
+            and has a title such as patient, subject or individual, or else pairs names such as a_L and a_R.
         reference: The group that the others are compared with, such as `control`.
         response: Values per vertex to test in place of shape, by their name.
         testregion: `all`, the `selection` of the current mesh, an aorta's `branches`, or the name of values
@@ -155,9 +173,7 @@ def generate_shape_association_maps(
         `columns` that were used, and the `readings` of all. A copy of another case gets `same_as`.
     """
     responses = Responses.of(doc, subject, response, testregion, regionfile)
-    model = Formula(formula) if formula.strip() else None
-    asked: dict[str, Kind] = dict.fromkeys(listed(groups), "groups")
-    asked |= dict.fromkeys(listed(covariates), "numbers")
+    model, asked = _asked(formula, groups, covariates)
     known = Variables(doc, responses.cohort, asked)
     anova, left_out = Anova(responses, permutations, seed), []
     adjusting = [known.named(name) for name in listed(adjust)]
@@ -180,9 +196,14 @@ def generate_shape_association_maps(
         row["excluded_cases"] = _excluded(doc, known, responses.cohort.names, variable)
     if reference and all(key_of(reference) not in map(key_of, v.levels) for v in known.read.values()):
         anova.notes.append(f"No group is called '{reference}', so the groups are in their usual order.")
-    if responses.subject:
+    if found := responses.subject:
         held = f"{len(set(responses.subjects))} subjects of {len(responses.subjects)} cases"
-        left_out.insert(0, {"column": responses.subject.name, "read_as": "subjects", "values": held})
+        left_out.insert(
+            0, {"column": found.name, "read_as": "subjects", "values": held, "remark": found.remark}
+        )
+        anova.notes += [f"Subjects were read from '{found.name}'. {found.remark}"] * bool(
+            found.remark and anova.rows
+        )
     rows = [row | {"response": response} for row in anova.rows] if response else anova.rows
     if table and rows:
         write_table(doc.folder / table, rows)

@@ -1,6 +1,6 @@
 """The filter that compares left with right, and repeated scans with each other."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, Literal
 
@@ -8,9 +8,9 @@ import numpy as np
 
 from shapefilters.catalog.models.corresponded import painted
 from shapefilters.catalog.statistics.anova import Permutations
-from shapefilters.catalog.statistics.columns import Rows, column_in
+from shapefilters.catalog.statistics.columns import Rows, column_in, years_of
 from shapefilters.catalog.statistics.responses import Responses
-from shapefilters.catalog.statistics.subjects import subjects_of
+from shapefilters.catalog.statistics.subjects import BY_NAME, sides_in_names, subjects_of
 from shapefilters.catalog.statistics.variables import SIDES, meanings
 from shapefilters.core.arrays import Floats, Indices, Mask
 from shapefilters.core.errors import BadInput, DegenerateInput
@@ -22,36 +22,45 @@ from shapefilters.parameters import OutputFile, Seed
 from shapefilters.registry import Result, register
 
 
-def _sides(rows: Rows, column: str) -> tuple[str, Floats]:
-    """The column of sides, and its cells as 1 for right, 0 for left, or NaN."""
-    key, cells = column_in(rows, column or "side")
+def _sides(rows: Rows, names: Sequence[str], column: str) -> tuple[str, Floats]:
+    """The column of sides, and its cells as 1 for right, 0 for left, or NaN. Failing one, the names tell."""
+    key, cells = BY_NAME, sides_in_names(names)
+    if column or not any(cells) or any("side" in row for row in rows):
+        key, cells = column_in(rows, column or "side")
     sides = [meanings(SIDES).get(key_of(cell).rstrip(".")) for cell in cells]
     for cell in (cell for cell, side in zip(cells, sides, strict=True) if not side and not is_missing(cell)):
         raise BadInput(f"Column '{key}' should hold left or right, but has '{cell}'.")
     return key, np.array([float(side == "right") if side else np.nan for side in sides])
 
 
-def _require_subjects(rows: Rows, subject: str) -> None:
-    if not subjects_of(rows, subject):
+def _require_subjects(rows: Rows, names: Sequence[str], subject: str) -> None:
+    if not subjects_of(rows, subject, names):
         raise BadInput("Name the column that tells which scans are of one person or animal, as 'subject'.")
 
 
 def _check_table(values: Mapping[str, Any], table: Mapping[str, Mapping[str, str]]) -> None:
     if values["symmetry"] in ("pairs", "repeats"):
-        _require_subjects(list(table.values()), values["subject"])
+        _require_subjects(list(table.values()), list(table), values["subject"])
     if values["symmetry"] == "pairs":
-        _sides(list(table.values()), values["sidecolumn"])
+        _sides(list(table.values()), list(table), values["sidecolumn"])
 
 
-def _has_pairs(rows: Rows, subject: str, column: str) -> bool:
-    """Whether the table shows three subjects with both sides."""
+def _has_pairs(rows: Rows, names: Sequence[str], subject: str, column: str) -> bool:
+    """Whether three subjects have both sides."""
     try:
-        subjects, sides = subjects_of(rows, subject), _sides(rows, column)[1]
+        subjects, sides = subjects_of(rows, subject, names), _sides(rows, names, column)[1]
     except BadInput:
         return False
     return bool(
         subjects and len(np.intersect1d(subjects.values[sides == 0], subjects.values[sides == 1])) >= 3
     )
+
+
+def _later_visits(rows: Rows, time: str, specimens: Indices) -> Mask:
+    """The scans that come after their specimen's first. What changed since then is no measurement error."""
+    if not (years := years_of(rows, time)):
+        return np.zeros(len(rows), bool)
+    return ((specimens[:, None] == specimens) & (years.values[:, None] > years.values)).any(axis=1)
 
 
 def _rows(sources: Mapping[str, Source | None]) -> list[dict[str, Any]]:
@@ -94,6 +103,7 @@ def generate_asymmetry_maps(
     symmetry: Literal["auto", "pairs", "object", "repeats", "none"] = "auto",
     subject: str = "auto",
     sidecolumn: str = "",
+    time: str = "auto",
     permutations: Permutations = 10_000,
     seed: Seed = 0,
     table: OutputFile = OutputFile(""),
@@ -107,7 +117,8 @@ def generate_asymmetry_maps(
         symmetry: `pairs` of left and right bones; one symmetric `object`, such as a skull; or `repeats` for
             the measurement error alone. Auto takes pairs if three subjects have both sides, or does nothing.
         subject: The column that names each case's person or animal, as in the tests.
-        sidecolumn: The column that holds left or right. Empty for one called `side`.
+        sidecolumn: The column that holds left or right. Empty for one called `side`, or the cases' names.
+        time: The column of dates or ages, or `none`. Later visits are left out, except with `repeats`.
         permutations: How many.
         seed: The same seed gives the same p.
         table: A CSV file for the analysis of variance. Empty for none.
@@ -118,22 +129,27 @@ def generate_asymmetry_maps(
         `measurement_error` and the `repeatability`. Each case has its subject's `asymmetry`, the RMS
         distance between the sides, and `fluctuating_asymmetry`, the same without the directional part.
     """
-    rows = [layer.metadata for layer in doc.cohort().values()]
-    if symmetry == "none" or (symmetry == "auto" and not _has_pairs(rows, subject, sidecolumn)):
+    layers = doc.cohort().values()
+    rows, names = [layer.metadata for layer in layers], [layer.case for layer in layers]
+    if symmetry == "none" or (symmetry == "auto" and not _has_pairs(rows, names, subject, sidecolumn)):
         return {}
     kind = "pairs" if symmetry == "auto" else symmetry
     if kind != "object":
-        _require_subjects(rows, subject)
+        _require_subjects(rows, names, subject)
     responses = Responses.of(doc, subject)
     values, observed, subjects = responses.sample.values, responses.sample.observed, responses.subjects
     cases = responses.shown & (responses.originals == np.arange(len(rows)))  # A copy is no repeated scan.
     result: Result = {"symmetry_kind": kind, "mesh_ids": [], "columns": []}
     sources: dict[str, Source | None] = {}
     sides = np.zeros(len(rows))
-    if kind == "pairs" or (kind == "repeats" and _has_pairs(rows, subject, sidecolumn)):
-        key, sides = _sides(rows, sidecolumn)
+    if kind == "pairs" or (kind == "repeats" and _has_pairs(rows, names, subject, sidecolumn)):
+        key, sides = _sides(rows, names, sidecolumn)
         cases, result["columns"] = cases & np.isfinite(sides), [key]
-    specimens = 2 * subjects[cases] + sides[cases].astype(np.int64)
+    specimens = np.where(cases, 2 * subjects + (sides == 1), -1)
+    if kind != "repeats" and (later := cases & _later_visits(rows, time, specimens)).any():
+        result["notes"] = [f"Asymmetry is that of the first visits. {later.sum()} later scans were left out."]
+        cases &= ~later
+    specimens = specimens[cases]
     if kind == "repeats" or len(np.unique(specimens)) < len(specimens):
         among, error, result["repeatability"] = measurement_error(values[cases], observed[cases], specimens)
         result["measurement_error"] = error.mean_square**0.5
@@ -152,7 +168,7 @@ def generate_asymmetry_maps(
             return {"notes": [f"Asymmetry was not tested. {error}"]}
         sources = {"directional": found.directional, "fluctuating": found.fluctuating}
         sources["measurement error"] = found.error
-        result["mesh_ids"] = _report(doc, responses, found, np.where(np.isfinite(sides), subjects, -1))
+        result["mesh_ids"] = _report(doc, responses, found, np.where(cases, subjects, -1))
     if table:
         write_table(doc.folder / table, _rows(sources))
     return result | {"asymmetry_anova": _rows(sources)}

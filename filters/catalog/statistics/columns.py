@@ -11,7 +11,8 @@ from typing import Literal
 
 import numpy as np
 
-from shapefilters.catalog.statistics.variables import Variable, grouping, meanings, words_of
+from shapefilters.catalog.statistics.titles import any_of, has_word, meaning_of, words_of
+from shapefilters.catalog.statistics.variables import Variable, grouping, meanings
 from shapefilters.core.arrays import Floats
 from shapefilters.core.errors import BadInput, about
 from shapefilters.io.tables import as_numbers, is_missing, key_of
@@ -29,26 +30,8 @@ _WITH_UNIT = re.compile(r"(.*\d) ?([a-z%°]+)\.?")
 _DATE = re.compile(r"(\d{4}|\d\d?)([-./])(\d\d?)\2(\d{4}|\d\d?)([ t]\d\d?:\d\d.*)?")
 _NO_NUMBER = (-9999, -999, -99, -9, 99, 999, 9999)  # What statistics programs let stand for a missing value.
 _MOST_CODES = 5
-
-
-def _any_of(words: str) -> re.Pattern[str]:
-    return re.compile(f"({'|'.join(words.split())})s?")
-
-
-_MEASURES = _any_of(
-    "age year yr month week day hour time duration dose weight mass height size length width depth diameter "
-    "area volume count score bmi bsa pressure angle ratio percent temperature latitude longitude visit of"
-)
-_CODES = _any_of(
-    "site centre center hospital clinic scanner machine batch sex gender side class type category cohort arm "
-    "treatment treated condition genotype species genus taxon diagnosis operator observer rater region "
-    "population locality country strain litter cage family ethnicity race status code"
-)
-_IDENTIFIERS = _any_of(
-    r"\w*(patient|subject|case|study|record|scan)id id mrn pid uid number no nr num # record accession "
-    "catalog catalogue row unnamed serial patient subject individual specimen animal participant zip phone"
-)
-_DATES = _any_of(r"\w*date datum dob dod birthday born")
+_POSITIVE = {"weight", "mass", "height", "bmi", "bsa"}  # Of which 0 or -1 stands for a missing value.
+_LONG_NUMBER = 10_000  # From here on, a whole number with no telling title may be a record's, or a date.
 
 
 class Unclear(BadInput):
@@ -62,10 +45,6 @@ def column_in(rows: Rows, name: str) -> tuple[str, list[str]]:
         hint = suggestion(key, keys) if keys else " Give a table of the cases with --metadata."
         raise BadInput(f"The table has no column '{name.strip()}'.{hint}")
     return key, [row.get(key, "") for row in rows]
-
-
-def _titled(key: str, pattern: re.Pattern[str]) -> bool:
-    return any(map(pattern.fullmatch, words_of(key)))
 
 
 def _dates(cells: Sequence[str]) -> list[re.Match[str] | None] | None:
@@ -113,10 +92,15 @@ def _numbers(key: str, cells: Sequence[str]) -> Variable | None:
     plain = values[variable.known & ~marked]
     if marked.any() and len(plain) and (plain == plain.round()).all() and plain.min() >= 100:
         raise Unclear("Its points may be decimal or group thousands. Write its numbers with no grouping.")
-    rest = values[variable.known & ~np.isin(values, _NO_NUMBER)]
+    suspect = np.isin(values, _NO_NUMBER)
+    last = next((word for word in words_of(key)[::-1] if word not in _UNITS), "")
+    impossible = values <= 0 if last in _POSITIVE else (values == -1) & (last == "age")
+    rest = values[variable.known & ~suspect & ~impossible]
     if len(rest):
         reach = 5 * np.abs(rest).max()
-        codes = np.isin(values, _NO_NUMBER) & ((np.abs(values) > reach) | (values < 0) & (rest.min() >= 0))
+        codes = suspect & ((np.abs(values) > reach) | (values < 0) & (rest.min() >= 0))
+        # Measures that were centred, or logarithms, have several such values.
+        codes |= impossible & np.isin(values, (0, -1)) & (len(set(values[impossible & ~suspect])) == 1)
         if codes.any():
             remark = f"{values[codes][0]:g} was read as a missing value."
             return replace(variable, values=np.where(codes, np.nan, values), remark=remark)
@@ -127,32 +111,37 @@ def _is_number(cell: str) -> bool:
     return as_numbers(_without_unit([cell.replace(",", ".")])[0]) is not None
 
 
+def _looks_like_records(distinct: Floats, count: int, cells: Sequence[str]) -> bool:
+    """Whether whole numbers are long, padded with zeros, or merely count the rows."""
+    counting = len(distinct) == count > _MOST_CODES and np.ptp(distinct) < 1.3 * count
+    return counting or distinct[0] >= _LONG_NUMBER or any(re.fullmatch(r"0\d+", cell) for cell in cells)
+
+
 def _unasked(key: str, cells: Sequence[str]) -> Variable:
     """The column as what its title and its cells show it to be."""
     either = f"Name it in 'groups' (--set groups={key}) or in 'covariates'."
-    present = [cell for cell in cells if not is_missing(cell)]
+    present, meaning = [cell for cell in cells if not is_missing(cell)], meaning_of(key)
     if not present:
         raise Unclear("It is empty.")
-    if any(word.endswith(("group", "gruppe")) for word in words_of(key)):
+    if meaning == "group":
         return grouping(key, cells)
-    if _dates(cells) or _titled(key, _DATES):
-        raise Unclear(f"It holds dates. {either}")
+    if meaning in ("date", "remark") or _dates(cells):
+        raise Unclear(f"It holds {'remarks' if meaning == 'remark' else 'dates'}. {either}")
     if (variable := _numbers(key, cells)) is None:
         numbers = [cell for cell in present if _is_number(cell)]
-        if len(set(numbers)) > 1 and not _titled(key, _CODES):
+        if len(set(numbers)) > 1 and meaning != "code":
             raise Unclear(f"It mixes numbers with other text, or units. Correct that, or: {either}")
         return grouping(key, cells)
     values = variable.values[variable.known]
-    distinct = np.unique(values)
-    if variable.unit or _titled(key, _MEASURES) or (values != values.round()).any():
+    distinct, whole = np.unique(values), (values == values.round()).all()
+    if meaning == "measure" or (not meaning and (variable.unit or not whole)):
         return variable
-    as_groups = grouping(
-        key, [cell if known else "" for cell, known in zip(cells, variable.known, strict=True)]
-    )
-    if _titled(key, _CODES) or set(distinct) in ({0, 1}, {1, 2}):
-        return replace(as_groups, remark=variable.remark)
-    padded = any(re.fullmatch(r"0\d+", cell) for cell in present)
-    if _titled(key, _IDENTIFIERS) or padded or (len(distinct) == len(values) and distinct[0] >= 1e5):
+    if (meaning == "code" and (whole or len(distinct) <= _MOST_CODES)) or set(distinct) in ({0, 1}, {1, 2}):
+        kept = [cell if known else "" for cell, known in zip(cells, variable.known, strict=True)]
+        return replace(grouping(key, kept), remark=variable.remark)
+    if not whole and meaning == "code":
+        return variable
+    if meaning == "identifier" or _looks_like_records(distinct, len(values), present):
         raise Unclear(f"It seems to hold record numbers. {either}")
     if 2 < len(distinct) <= min(_MOST_CODES, len(values) / 2) and 0 <= distinct[0] <= distinct[-1] <= 9:
         raise Unclear(f"Its few whole numbers may be codes or amounts. {either}")
@@ -197,7 +186,7 @@ def years_of(rows: Rows, time: str = "auto") -> Variable | None:
         key for key in dict.fromkeys(key for row in rows for key in row) if not re.search("birth|dob", key)
     ]
     for titles in ("time year yr month week day followup follow", r"\w*date datum", "age"):
-        for key in (key for key in keys if _titled(key, _any_of(titles))):
+        for key in (key for key in keys if has_word(key, any_of(titles))):
             try:
                 return years_of(rows, key)
             except BadInput:

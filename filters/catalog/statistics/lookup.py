@@ -2,7 +2,8 @@
 
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
@@ -36,26 +37,37 @@ def listed(names: str) -> list[str]:
     return [] if key_of(names) in ("auto", "none") else [key_of(n) for n in names.split(",") if n.strip()]
 
 
-def _could_be_figure(key: str) -> bool:
-    """Whether some filter says that it returns a figure of this name, or of its family."""
+def _could_be_figure(key: str, *, exactly: bool) -> bool:
+    """Whether some filter says that it returns a figure of this name or, if not `exactly`, of its family."""
     texts = (spec.help.returns.description or "" for spec in filters().values() if spec.help.returns)
     names = {name for text in texts for name in re.findall(r"`(\w{3,})`", text)} | {"size", "pc3"}
-    return key in names or any(
-        key.startswith(f"{name.partition('_')[0]}_") for name in names if name[0] != "_"
-    )
+    families = tuple(f"{name.partition('_')[0]}_" for name in names if name[0] != "_")
+    return key in names or (not exactly and key.startswith(families))
 
 
-def check_name(rows: Rows, name: str, *, figure: bool = False, lenient: bool = False) -> None:
-    """Before a run, refuse a name that is no column and, if allowed to be one, no `figure` either.
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Unclear as error:
+        raise Unclear(f"Column '{name}' is unclear. {error}") from None
+
+
+def check_name(rows: Rows, name: str, kind: Kind | None = None, *, lenient: bool = False) -> None:
+    """Before a run, refuse a column that cannot be tested as this kind, or a name of no column or figure.
 
     Figures are known only once they are made. If `lenient`, only a slip in a column's name is refused.
     """
-    keys = {key for row in rows for key in row}
-    if (key := key_of(name)) in keys or key.removeprefix("table_") in keys:
-        return
-    if figure and (_could_be_figure(key) or (lenient and not get_close_matches(key, keys, cutoff=0.8))):
-        return
-    column_in(rows, name)
+    keys, key = {key for row in rows for key in row}, key_of(name)
+    key = key if key in keys else key.removeprefix("table_")
+    if key not in keys and kind != "groups":
+        slip = bool(get_close_matches(key, keys, cutoff=0.8))
+        if _could_be_figure(key, exactly=slip) or (lenient and not slip):
+            return
+    with _naming(key):
+        variable = read_column(*column_in(rows, key), kind)
+    if len(rows) > 1 and len(set(variable.values[variable.known])) < 2:
+        raise BadInput(f"Column '{key}' is empty, or the same for all cases.")
 
 
 class Variables:
@@ -105,10 +117,8 @@ class Variables:
 
     def named(self, name: str, kind: Kind | None = None) -> Variable:
         """As `get`, with the column's name in any message."""
-        try:
+        with _naming(name):
             return self.get(name, kind)
-        except Unclear as error:
-            raise Unclear(f"Column '{name}' is unclear. {error}") from None
 
     def readings(self) -> list[dict[str, Any]]:
         """For the report: what each column that was read was taken to hold."""

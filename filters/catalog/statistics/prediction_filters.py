@@ -26,9 +26,13 @@ from shapefilters.registry import Result, register
 _FEWEST_SUBJECTS = 4
 
 
+def _kind(predictas: Kind | Auto) -> Kind | None:
+    return None if predictas == "auto" else predictas
+
+
 def _check_name(values: Mapping[str, Any], table: Mapping[str, Mapping[str, str]]) -> None:
     if values["predict"].strip():
-        check_name(list(table.values()), values["predict"], figure=True)
+        check_name(list(table.values()), values["predict"], _kind(values["predictas"]))
 
 
 def _learnable(responses: Responses, variable: Variable) -> tuple[Variable, list[str]]:
@@ -106,7 +110,7 @@ def generate_shape_prediction(
         return {}
     responses = Responses.of(doc, subject, response, testregion, regionfile)
     known = Variables(doc, responses.cohort)
-    variable, notes = _learnable(responses, known.named(predict, None if predictas == "auto" else predictas))
+    variable, notes = _learnable(responses, known.named(predict, _kind(predictas)))
     cases, levels, grouped = variable.known, variable.levels, bool(variable.levels)
     values, subjects = variable.values[cases], responses.subjects[cases]
     if len(set(subjects)) < _FEWEST_SUBJECTS or len(set(values)) < 2:

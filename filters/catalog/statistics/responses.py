@@ -74,7 +74,7 @@ class Responses:
         part = slice(None) if chosen.all() else chosen
         sample = Sample.of(values[:, part], None if cohort.observed is None else cohort.observed[:, part])
         rows = [layer.metadata for layer in cohort.layers.values()]
-        return cls(cohort, mean, chosen, sample, subjects_of(rows, subject))
+        return cls(cohort, mean, chosen, sample, subjects_of(rows, subject, cohort.names))
 
     @cached
     def shown(self) -> Mask:

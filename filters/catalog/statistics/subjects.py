@@ -1,26 +1,35 @@
 """Which cases are of one person or animal, and so are not independent."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import pdist, squareform
 
 from shapefilters.catalog.statistics.columns import Rows, column_in
-from shapefilters.catalog.statistics.variables import ANSWERS, Variable, grouping, meanings, words_of
-from shapefilters.core.arrays import Indices, Mask
+from shapefilters.catalog.statistics.titles import any_of, has_word, words_of
+from shapefilters.catalog.statistics.variables import ANSWERS, SIDES, Variable, grouping, meanings
+from shapefilters.core.arrays import Floats, Indices, Mask
 from shapefilters.core.statistics.sample import Sample
 from shapefilters.io.tables import key_of
 
+BY_NAME = "file name"  # Stands for a column where the cases' names tell the subjects.
+
 _BEING = (
-    "patient|subject|individual|person|participant|proband|donor|cadaver|animal|mouse|rat|child|subj|ind|pat"
+    "patient(en)?|paciente|paziente|subject|sujet|sujeto|individu(al|um|o)?|person|participant|volunteer|"
+    "proband(en)?|donor|cadaver|skeleton|animal|tier|mouse|rat|dog|pig|sheep|fish|child|subj|sub|indiv|ind|"
+    "pat|pt"
 )
-_NUMBER = "(id|no|nr|num|number|name|code|#)"
+_NUMBER = "(id|identifier|no|nr|num|number|nummer|name|code|key|#)"
+_ASIDE = r"(study|unique|original|anon\w*|pseudo\w*)?"
 # The surest first. A specimen or an id may also be one bone of several.
 _TITLES = (
-    re.compile(f"(study)?({_BEING})s?{_NUMBER}?|mrn|pid"),
-    re.compile(f"(specimen|case|record){_NUMBER}?|(study)?id"),
+    re.compile(f"{_ASIDE}({_NUMBER}(of)?)?({_BEING})s?{_NUMBER}?{_ASIDE}|mrn|pid|sid|usubjid"),
+    re.compile(f"(specimen|case|record|catalog(ue)?){_NUMBER}?|{_ASIDE}id"),
 )
+_LASTING = any_of("sex gender species genus taxon genotype strain")  # What one subject has only one of.
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)|(?<=[a-z])(?=[A-Z])")
 _SAME = 1e-4  # Of the usual distance between two cases.
 
 
@@ -32,8 +41,54 @@ def _names_subjects(variable: Variable) -> bool:
     return 1 < count < cases and not few_words and not words <= meanings(ANSWERS).keys()
 
 
-def subjects_of(rows: Rows, subject: str = "auto") -> Variable | None:
-    """Each row's subject, from a column or, for auto, from one that repeats and is titled like that.
+def _side_and_rest(name: str) -> tuple[str, str]:
+    """The side in a name such as `femur_03_L`, or nothing, and the name without that."""
+    words, known = [key_of(word) for word in _WORD_BREAK.split(name) if word], meanings(SIDES)
+    sides = [known[word] for word in words if word in known]
+    if len(sides) != 1:
+        return "", name
+    return sides[0], ".".join(word for word in words if word not in known)
+
+
+def sides_in_names(names: Sequence[str]) -> list[str]:
+    """`left`, `right` or nothing, for each case."""
+    return [_side_and_rest(name)[0] for name in names]
+
+
+def _paired_by_name(names: Sequence[str]) -> Variable | None:
+    """Cases whose names differ only in the side are of one subject."""
+    found = [_side_and_rest(name) for name in names]
+    paired = sorted({rest for side, rest in found if side == "left" and ("right", rest) in found})
+    values = [paired.index(rest) if side and rest in paired else np.nan for side, rest in found]
+    remark = "Cases whose names differ only in the side are one subject. If they are not, set subject=none."
+    return Variable(BY_NAME, np.array(values), tuple(paired), remark=remark) if paired else None
+
+
+def _differing(subjects: Floats, trait: Variable) -> int:
+    """How many subjects have several values of a trait."""
+    pairs = {(s, v) for s, v in zip(subjects, trait.values, strict=True) if np.isfinite(s + v)}
+    return int((np.unique([s for s, _ in pairs], return_counts=True)[1] > 1).sum())
+
+
+def _told_apart(found: Variable, rows: Rows) -> Variable:
+    """Subjects that are numbered anew in each group, such as mouse 1 of each strain, as several."""
+    for key in dict.fromkeys(key for row in rows for key in row if has_word(key, _LASTING)):
+        trait = grouping(*column_in(rows, key))
+        if 2 * (differing := _differing(found.values, trait)) > len(found.levels):
+            cells = [
+                f"{found.levels[int(s)]}, {trait.levels[int(v)]}" if np.isfinite(s + v) else ""
+                for s, v in zip(found.values, trait.values, strict=True)
+            ]
+            remark = f"Its values recur in each '{key}', so those were taken as different subjects."
+            found = replace(grouping(found.name, cells), remark=remark)
+        elif differing:
+            found = replace(found, remark=f"The cases of {differing} subject(s) differ in '{key}'. Check it.")
+    return found
+
+
+def subjects_of(rows: Rows, subject: str = "auto", names: Sequence[str] = ()) -> Variable | None:
+    """Each row's subject, from a column. Auto takes one that repeats and is titled like that, or else pairs
+    the left and the right among the cases' `names`.
 
     A row with no value is a subject of its own, whose number lies beyond the `levels`.
     """
@@ -42,19 +97,24 @@ def subjects_of(rows: Rows, subject: str = "auto") -> Variable | None:
     if key_of(subject) == "auto":
         keys = dict.fromkeys(key for row in rows for key in row)
         titled = [key for title in _TITLES for key in keys if title.fullmatch("".join(words_of(key)))]
-        found = next(filter(_names_subjects, (grouping(*column_in(rows, key)) for key in titled)), None)
+        columns = (replace(grouping(*column_in(rows, key)), remark="") for key in titled)
+        found = next(filter(_names_subjects, columns), None) or _paired_by_name(names)
     else:
-        found = grouping(*column_in(rows, subject))
+        found = replace(grouping(*column_in(rows, subject)), remark="")
     if found is None:
         return None
+    found = _told_apart(found, rows)
     alone = len(found.levels) + np.cumsum(~found.known) - 1
-    return Variable(found.name, np.where(found.known, found.values, alone), found.levels)
+    return replace(found, values=np.where(found.known, found.values, alone))
 
 
 def identical(sample: Sample) -> Mask:
     """(N, N) whether two cases have the same values, as copies of one file do in any pose or format."""
-    distances = pdist(sample.values.reshape(len(sample.values), -1))
-    return squareform(distances) <= _SAME * np.median(distances)
+    rows = sample.values.reshape(len(sample.values), -1)
+    products = rows @ rows.T
+    squares = np.add.outer(np.diag(products), np.diag(products)) - 2 * products
+    usual = np.median(squares[np.triu_indices(len(rows), 1)])
+    return squares <= _SAME**2 * usual + 1e-13 * products.max()
 
 
 def joined(first: Indices, second: Indices) -> Indices:

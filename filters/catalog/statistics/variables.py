@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 import numpy as np
 
+from shapefilters.catalog.statistics.titles import words_of
 from shapefilters.core.arrays import Floats, Mask
 from shapefilters.core.statistics.association import indicators
 from shapefilters.io.tables import is_missing, key_of
@@ -13,6 +15,7 @@ from shapefilters.io.tables import is_missing, key_of
 SIDES = {"left": "l lt li links sin sinister gauche", "right": "r rt re rechts dex dexter droite"}
 ANSWERS = {"no": "n false 0 nein non", "yes": "y true 1 ja oui"}
 _SEXES = {"female": "f w fem woman women girl weiblich ♀", "male": "m man men boy männlich ♂"}
+_ALLELES = re.compile(r"(([a-z])/?\2)+")
 _REGIONS = {"eu", "as", "af", "sa", "oc", "an", "eur", "afr", "apac", "emea", "latam"}
 _PLACE = re.compile("region|continent|country|origin|population|location|locality")
 
@@ -47,11 +50,6 @@ class Variable:
         return replace(self, values=values, levels=tuple(self.levels[i] for i in order))
 
 
-def words_of(title: str) -> list[str]:
-    """The words of a column's title."""
-    return re.findall(r"[^\W\d_]+|#", key_of(title))
-
-
 def meanings(family: dict[str, str]) -> dict[str, str]:
     """For each way to write a word of a family, that word."""
     return {spelling: word for word, others in family.items() for spelling in [word, *others.split()]}
@@ -59,8 +57,9 @@ def meanings(family: dict[str, str]) -> dict[str, str]:
 
 def _group_key(cell: str) -> str:
     key = re.sub("[−–—]", "-", key_of(cell)).rstrip(".")
-    whole = re.fullmatch(r"0*(\d+)([.,]0{1,2})?", key)
-    return whole[1] if whole else key
+    if whole := re.fullmatch(r"0*(\d+)([.,]0{1,2})?", key):
+        return whole[1]
+    return re.sub(r"(?<=[^\W\d_])[ _-](?=[^\W_])|(?<=\d)[ _](?=[^\W\d_])", "", key)
 
 
 def _missing_among(title: str, cells: Sequence[str]) -> list[bool]:
@@ -72,22 +71,50 @@ def _missing_among(title: str, cells: Sequence[str]) -> list[bool]:
         kept |= {"-", "--"}
     if others & _REGIONS - {"as", "af"} or len(others & _REGIONS) > 1 or (codes and _PLACE.search(title)):
         kept.add("na")  # North America, or Namibia.
-    if others <= meanings(_SEXES).keys():
-        kept.clear()
+    if others - {"u"} <= meanings(_SEXES).keys():
+        return [is_missing(cell) or (key_of(cell) == "u" and len(others) > 2) for cell in cells]
     return [is_missing(cell) and (_group_key(cell) not in kept or cell.endswith(".")) for cell in cells]
+
+
+def _synonyms_joined(title: str, keys: list[str]) -> list[str]:
+    """Short forms as their words: all, if the column holds nothing else, or else those that it spells out."""
+    present = set(keys) - {""}
+    for family, titles in ((_SEXES, "sex gender"), (SIDES, "side"), (ANSWERS, "")):
+        known = meanings(family)
+        if present <= known.keys() or {*titles.split()} & {*words_of(title)}:
+            words = set(family)
+        else:
+            words = present & family.keys()
+            known = {form: word for form, word in known.items() if not form.isdigit()}
+        if not {"f", "w"} <= present:
+            keys = [known[key] if known.get(key) in words else key for key in keys]
+    return keys
+
+
+def _slips(variable: Variable) -> str:
+    """A remark on a lone case whose group is spelled nearly as a large one is."""
+    counts = {key_of(name): count for name, count in variable.counts().items()}
+    large = [name for name, count in counts.items() if count > 2]
+    for name in (name for name, count in counts.items() if count == 1 and not re.search(r"\d", name)):
+        for near in get_close_matches(name, large, 1, 0.8):
+            return f"'{name}' is a group of one case. If it means '{near}', correct it."
+    return ""
 
 
 def grouping(name: str, cells: Sequence[str]) -> Variable:
     """Cells as groups, in the order of their numbers or the alphabet.
 
-    Letter case, spacing and a full stop make no new group, nor does `1.0` beside `1`, or `M` beside `male`.
+    Letter case, spacing, a hyphen and a full stop make no new group, nor does `1.0` beside `1`, or `M` beside
+    `male`. In alleles such as `Aa`, the case of letters counts.
     """
     missing = _missing_among(key_of(name), cells)
     own = ["" if absent else _group_key(cell) for cell, absent in zip(cells, missing, strict=True)]
-    for family in map(meanings, (_SEXES, SIDES, ANSWERS)):
-        if set(own) - {""} <= family.keys() and not {"f", "w"} <= set(own):
-            own = [family.get(key, "") for key in own]
+    if all(map(_ALLELES.fullmatch, filter(None, own))) and len(set(own) - {""}) == 1:
+        own = ["".join(sorted(cell)) if key else "" for key, cell in zip(own, cells, strict=True)]
+    own = _synonyms_joined(name, own)
     spelling = {key: cell for key, cell in zip(own[::-1], cells[::-1], strict=True) if key}
     keys = sorted(spelling, key=lambda key: key.zfill(30) if key.isdecimal() else _group_key(spelling[key]))
     places = {key: place for place, key in enumerate(keys)}
-    return Variable(name, np.array([places.get(key, np.nan) for key in own]), tuple(map(spelling.get, keys)))  # type: ignore[arg-type]
+    levels = tuple(spelling[key] for key in keys)
+    variable = Variable(name, np.array([places.get(key, np.nan) for key in own]), levels)
+    return replace(variable, remark=_slips(variable))

@@ -72,6 +72,10 @@ def test_a_term_that_a_later_one_explains_is_pointed_out():
         ({"subject": "patient"}, "no column 'patient'"),
         ({"adjust": "agge"}, "Did you mean 'age'"),
         ({"formula": "log(size) + no_such_thing"}, "no column 'no_such_thing'"),
+        ({"formula": "sex + diameter_cr"}, "Did you mean 'diameter_ct'"),
+        ({"formula": "sex + crp"}, "'crp' is unclear"),
+        ({"covariates": "sex"}, "should hold numbers"),
+        ({"groups": "site"}, "the same for all"),
         ({"formula": "sex +"}, "out of place"),
         ({"formula": "0 + sex"}, "keep its constant"),
         ({"formula": "sex + (1 | species)"}, "'|' is no part"),
@@ -81,10 +85,9 @@ def test_a_term_that_a_later_one_explains_is_pointed_out():
     ],
 )
 def test_a_bad_name_or_formula_is_refused_before_a_run(values, message):
-    spec, table = (
-        filters()["generate_shape_association_maps"],
-        {"a": {"sex": "F", "age": "3", "species": "x"}},
-    )
+    spec, table = filters()["generate_shape_association_maps"], {}
+    for name, sex, age, crp in zip("abc", "FMF", "345", ["<5", "7", "9"], strict=True):
+        table[name] = {"sex": sex, "age": age, "species": name, "crp": crp, "site": "x", "diameter_ct": age}
     with pytest.raises(BadInput, match=message.replace("|", r"\|")):
         spec.precheck(spec.check(values), table)
     spec.precheck(spec.check({"formula": "log(size) * SEX + pc1", "covariates": "diameter_max"}), table)
@@ -171,3 +174,11 @@ def test_how_each_column_was_read_holds_no_cell_of_one_that_was_left_out():
     _, result = asked(document(SHAPES, FACES, sex=TABLE["sex"], **secret), permutations=19)
     assert [row["read_as"] for row in result["readings"]] == ["groups", "left out", "left out"]
     assert result["columns"] == ["sex"] and "0077" not in str(result) and "Secret" not in str(result)
+
+
+def test_a_column_that_may_name_subjects_is_pointed_out_and_a_second_one_is_not_tested():
+    owner = [f"Secret{chr(97 + i // 2)}" for i in range(30)]
+    notes = asked(document(SHAPES, FACES, owner=owner), permutations=19)[1]["notes"]
+    assert "set subject=owner" in notes[0]
+    doc = document(SHAPES, FACES, owner=owner[:28] + owner[:2], patient=np.arange(30) // 2)
+    assert "Secret" not in str(asked(doc, permutations=19)[1])

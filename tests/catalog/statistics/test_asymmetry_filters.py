@@ -113,3 +113,12 @@ def test_a_shape_with_no_plane_of_symmetry_is_refused():
     )
     with pytest.raises(BadInput, match="no plane of symmetry"):
         generate_asymmetry_maps(document(twisted, faces), symmetry="object")
+
+
+def test_growth_between_visits_is_no_measurement_error():
+    years, rng = np.tile([0, 2], 24), np.random.default_rng(0)
+    shapes = SHAPES[SUBJECT] * (1 + 0.05 * years[:, None, None]) + rng.normal(0, 0.01, (48, 162, 3))
+    columns = {"patient": SUBJECT, "side": np.array(["L", "R"])[RIGHT], "years": years}
+    result = generate_asymmetry_maps(document(shapes, FACES, **columns), permutations=19)
+    assert "measurement_error" not in result and "24 later scans" in result["notes"][0]
+    assert result["asymmetry_anova"][1]["mean_square"] == pytest.approx(3 * 0.01**2, rel=0.05)

@@ -28,6 +28,15 @@ def rows(**columns):
         ("age group", "1|1.0|2|10|2,0", {"1": 2, "2": 2, "10": 1}),
         ("site", "1|2|3|01|-999", {"1": 2, "2": 1, "3": 1}),
         ("operated", "0|1|1|0", {"0": 2, "1": 2}),
+        ("size class", "1|2|3|1", {"1": 2, "2": 1, "3": 1}),
+        ("type of valve", "1|2|3|3", {"1": 1, "2": 1, "3": 2}),
+        ("scanner", "1.5|3|3.0|1.5", {"1.5": 2, "3": 2}),
+        ("sex", "M|male|F|U|#N/A|other", {"F": 1, "M": 2, "other": 1, "U": 1}),
+        ("sex", "M|F|U|not reported", {"F": 1, "M": 1}),
+        ("limb", "L|left|both|R", {"both": 1, "L": 2, "R": 1}),
+        ("line", "wild type|Wild-type|wildtype|KO_1|KO 1", {"KO_1": 2, "wild type": 3}),
+        ("pedigree", "1-11|11-1|1-11", {"1-11": 2, "11-1": 1}),
+        ("locus", "AA|Aa|aA|aa|NA", {"AA": 1, "Aa": 2, "aa": 1}),
         ("band", "<40|40-60|>60|<40", {"40-60": 1, "<40": 2, ">60": 1}),
     ],
 )
@@ -44,6 +53,11 @@ def test_groups(title, cells, counts):
         ("years", "0|1|0|1", [0, 1, 0, 1]),
         ("treatment duration", "1|2|3|1|2|3", [1, 2, 3, 1, 2, 3]),
         ("number of teeth", "28|30|32", [28, 30, 32]),
+        ("age at diagnosis", "1|2|3|1|2|3", [1, 2, 3, 1, 2, 3]),
+        ("weight (kg)", "71|0|80|#DIV/0!", [71, np.nan, 80, np.nan]),
+        ("weight change", "2|0|-1|3", [2, 0, -1, 3]),
+        ("log mass", "0.5|0|-1|1.2", [0.5, 0, -1, 1.2]),
+        ("age", "0|-1|7", [0, np.nan, 7]),
         ("x", "1.250|0.980|2", [1.25, 0.98, 2]),
     ],
 )
@@ -65,6 +79,10 @@ def test_numbers(title, cells, values):
         ("mass", "1.250|980|1.100"),
         ("mass", "1,250|980|1,100"),
         ("abc", "1|2|3|1|2|3"),
+        ("akte", "7123456|7123456|7345671|7345671"),
+        ("catalog no.", "1987.23|1987.41|2004.12"),
+        ("index", "11|12|13|15|16|17"),
+        ("comments", "tip broken|tip broken|worn|worn"),
     ],
 )
 def test_an_unclear_column_is_left_out_and_none_of_its_cells_is_quoted(title, cells):
@@ -83,7 +101,20 @@ def test_times_are_in_years():
         years_of(rows(on="01/02/2020|07/03/2020"), "on")
 
 
-@pytest.mark.parametrize("title", ["patient", "subject id", "animal_no", "patientid", "specimen", "mrn"])
+@pytest.mark.parametrize(
+    "title",
+    [
+        "patient",
+        "subject id",
+        "animal_no",
+        "patientid",
+        "specimen",
+        "mrn",
+        "pt id",
+        "subject id (anon)",
+        "patienten-nr.",
+    ],
+)
 def test_a_repeating_column_with_such_a_title_names_the_subjects(title):
     found = subjects_of(rows(sex="M|M|F|F|F|F", **{title: "P1|p1|P2|P2||-"}))
     assert (found.name, found.values.tolist()) == (title, [0, 0, 1, 1, 2, 3])
@@ -92,3 +123,20 @@ def test_a_repeating_column_with_such_a_title_names_the_subjects(title):
 def test_other_columns_name_no_subjects_unasked():
     table = rows(patient="yes|no|" * 5 + "no", animal="cat|dog|" * 5 + "cat", id="|".join("abcdefghijk"))
     assert subjects_of(table) is None and subjects_of(table, "Animal").levels == ("cat", "dog")
+
+
+def test_a_slip_in_a_groups_name_is_pointed_out():
+    assert "means 'control'" in read_column("arm", ["control"] * 4 + ["contol", "drug"]).remark
+
+
+def test_animals_that_are_numbered_anew_in_each_strain_are_told_apart():
+    table = rows(mouse="1|1|2|2|1|1|2|2", strain="B6|B6|B6|B6|CD1|CD1|CD1|CD1", side="L|R|L|R|L|R|L|R")
+    assert subjects_of(table).values.tolist() == [0, 0, 2, 2, 1, 1, 3, 3]
+    slip = subjects_of(rows(patient="1|1|2|2|3|3", sex="M|M|F|F|F|M"))
+    assert len(slip.levels) == 3 and "1 subject(s) differ in 'sex'" in slip.remark
+
+
+def test_names_that_differ_only_in_the_side_are_one_subject():
+    names = ["P01L", "P01R", "p2 left", "p2_Right", "RightFemur3", "LeftFemur3", "P4_L", "P5_R", "colour"]
+    assert subjects_of([{}] * 9, names=names).values.tolist() == [1, 1, 2, 2, 0, 0, 3, 4, 5]
+    assert subjects_of([{}] * 9, "none", names) is None and subjects_of([{}] * 3, names=names[6:]) is None
