@@ -163,6 +163,6 @@ def test_patients_share_a_scale_and_each_has_a_printed_page(demo, opened):
     assert page.locator(".sheet h2").all_inner_texts() == [f"ok {name}" for name in names]
     assert (drawn(page, ".sheet:last-child canvas") < 250).any(axis=2).mean() > 0.1
     assert set(page.locator("#cases .on-paper th").all_inner_texts()) == columns
-    page.emulate_media(media="screen")
+    page.emulate_media(media="null")
     assert len(re.findall(rb"/Subtype /Image", page.pdf())) >= 4 * len(names)
     assert "Maggiordomo" in page.locator("#methods").text_content()
