@@ -7,7 +7,7 @@ follows it. The bridge opens with a request for a filter, and the worker then le
 - `progress`: it shows this.
 - `change`: it holds this back, until
 - `commit`: it makes all changes, and answers with the ids and labels that the layers got.
-- `done` or `error`: the filter is over.
+- `done` or `error`: the filter is over. `done` has the log, the panel, and the layers to show `alone`.
 """
 
 import json

@@ -11,6 +11,7 @@ from typing import Any
 
 from shapefilters.core.errors import ShapeFiltersError
 from shapefilters.io.text import replacing
+from shapefilters.meshlab_plugin.labels import browse_for, field_label, menu_group, menu_label, menu_order
 from shapefilters.meshlab_plugin.pipelines import pipeline_filters
 from shapefilters.registry import Filter, filters
 from shapefilters.session.steps import as_param
@@ -31,8 +32,8 @@ _CLASSES = {
 
 @cache
 def entries() -> Mapping[str, Filter]:
-    """All that the menu offers, by name: the pipelines, and then the filters."""
-    listed = [*pipeline_filters(), *sorted(filters().values(), key=lambda spec: spec.title)]
+    """All that the menu offers, by name: the pipelines, and then the filters by topic."""
+    listed = [*pipeline_filters(), *sorted(filters().values(), key=menu_order)]
     return {spec.name: spec for spec in listed}
 
 
@@ -46,12 +47,19 @@ def _entry(spec: Filter) -> dict[str, Any]:
     paragraphs = [spec.help.short_description, *(spec.help.long_description or "").split("\n\n")]
     parameters = [
         {key: as_param(p, p.default).attributes[key] for key in ("name", "type", "value")}
-        | {"choices": list(p.choices), "help": _html(p.help)}
+        | {
+            "choices": list(p.choices),
+            "help": _html(p.help),
+            "label": field_label(spec, p),
+            "browse": browse_for(p),
+        }
         for p in spec.parameters.values()
     ]
     return {
         "name": spec.name,
         "title": spec.menu_name,
+        "group": menu_group(spec),
+        "label": menu_label(spec),
         "class": next((name for verb, name in _CLASSES.items() if spec.name.startswith(verb)), "Layer"),
         "help": "<br><br>".join(_html(text) for text in paragraphs if text),
         "parameters": parameters,

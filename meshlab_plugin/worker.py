@@ -16,7 +16,9 @@ from shapefilters.document import Document
 from shapefilters.layers import LazyLayers
 from shapefilters.meshlab_plugin import layers, manifest
 from shapefilters.meshlab_plugin.channel import Channel
+from shapefilters.meshlab_plugin.labels import menu_label
 from shapefilters.meshlab_plugin.log import figure_lines
+from shapefilters.meshlab_plugin.summary import layers_of_map, panel
 from shapefilters.parameters import OutputFile
 from shapefilters.pipelines import store
 from shapefilters.session.memory import Memory
@@ -51,25 +53,28 @@ def _commit(channel: Channel, doc: Document, memory: Memory, precision: int) -> 
     return real
 
 
-def run(channel: Channel, request: dict[str, Any], session: Session) -> tuple[list[str], list[str]]:
-    """Run one filter on MeshLab's layers. Returns the figures and the warnings for its log."""
+def run(channel: Channel, request: dict[str, Any], session: Session) -> dict[str, Any]:
+    """Run one filter on MeshLab's layers. Returns what its log, its panel and its view are to show."""
     if not (spec := manifest.entries().get(request["filter"])):
         raise ShapeFiltersError("This filter is no longer installed. Restart MeshLab.")
     os.chdir(request["folder"])
     given, doc = spec.check(request["values"]), _lend(channel, request, session)
-    applied = session.apply(
-        Step(spec.name, given),
-        doc,
-        lambda doc: _commit(channel, doc, session.memory, request["precision"]),
-        spec,
-    )
+    real: dict[int, int] = {}
+
+    def commit(doc: Document) -> dict[int, int]:
+        real.update(_commit(channel, doc, session.memory, request["precision"]))
+        return real
+
+    applied = session.apply(Step(spec.name, given), doc, commit, spec)
+    summary = panel(menu_label(spec), doc, applied.shown, applied.warnings)
     shown, values = applied.shown, applied.step.values
     shown |= {f"{key}, from an earlier filter": value for key, value in values.items() if value != given[key]}
     shown |= {
         key: Path(path).resolve() for key, path in values.items() if isinstance(path, OutputFile) and path
     }
     shown.pop("reason", None)
-    return figure_lines(shown), applied.warnings
+    alone = [real[mesh_id] for mesh_id in layers_of_map(doc)]
+    return {"figures": figure_lines(shown), "warnings": applied.warnings, "panel": summary, "alone": alone}
 
 
 def serve(channel: Channel, manifest_path: Path, scratch: Path) -> None:
@@ -85,7 +90,7 @@ def serve(channel: Channel, manifest_path: Path, scratch: Path) -> None:
             ):  # Cancelling ends a worker, and the next goes on from what that had saved.
                 kept = scratch / key
                 projects[key] = pickle.loads(kept.read_bytes()) if kept.exists() else Session()
-            figures, warnings = run(channel, request, projects[key])
+            answer = run(channel, request, projects[key])
         except (ShapeFiltersError, OSError) as error:
             channel.send("error", reason=str(error))
         except Exception as error:
@@ -94,7 +99,7 @@ def serve(channel: Channel, manifest_path: Path, scratch: Path) -> None:
                 "error", reason=f"An internal error ({error!r}). MeshLab's terminal has the details."
             )
         else:
-            channel.send("done", figures=figures, warnings=warnings + notes)
+            channel.send("done", **answer | {"warnings": answer["warnings"] + notes})
             store.save(scratch / key, projects[key])
 
 

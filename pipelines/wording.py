@@ -4,10 +4,12 @@ The report and MeshLab's menu share this. A figure that is not listed is worded 
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+
+from shapefilters.layers import Layer
 
 FILE_UNITS = "file units"  # The length of a surface whose unit nothing tells.
 
@@ -54,7 +56,7 @@ _WORDS = {"sd": "SD", "rms": "RMS", "psm": "PSM", "id": "ID", "wss": "WSS"}
 _EXTREMES = {"max": "largest", "min": "smallest", "mean": "mean", "median": "median"}
 _LENGTHS = (
     "length|diameter|caliper|distance|width|height|radius|hausdorff|chamfer|psm|size|rms|error|position|"
-    "displacement|shift|movement|uncertainty|trunklength|branchlength|referencearch|colorlimit|outward_effect"
+    "displacement|shift|movement|uncertainty|colorlimit|outward_effect"
 )
 # The first pattern that matches whole words of a name gives its unit. `{}` is the unit of length.
 _UNITS = (
@@ -62,8 +64,10 @@ _UNITS = (
     ("percent|expansion_low|expansion_high", "%"),
     ("angle|degrees|handedness|turn|rotation|tip|torque", "°"),
     ("focal_score", "SD"),
+    ("trunklength|branchlength|inletlength|referencearch", "mm"),
+    ("referencearea", "mm²"),
     ("curvature", "1/{}"),
-    ("variance|area|referencearea", "{}²"),
+    ("variance|area", "{}²"),
     ("volume", "{}³"),
     (_LENGTHS, "{}"),
 )
@@ -99,6 +103,14 @@ def unit_of(key: str, length: str) -> str:
 
 def heading_of(key: str, length: str) -> str:
     return label_of(key) + (f" ({unit})" if (unit := unit_of(key, length)) else "")
+
+
+def length_unit(layers: Iterable[Layer], figures: Mapping[str, Any]) -> str:
+    """That of a case's figures: mm if a layer was brought to mm, or a filter has told the file's unit."""
+    told = any(
+        isinstance(value, str) and value for key, value in figures.items() if key.split("_")[-1] == "unit"
+    )
+    return "mm" if told or any(layer.frame.world_unit for layer in layers) else FILE_UNITS
 
 
 def headlines(keys: Iterable[str]) -> list[str]:

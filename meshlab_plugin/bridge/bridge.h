@@ -5,19 +5,16 @@
 
 #include <QDir>
 #include <QDomDocument>
-#include <QMainWindow>
-#include <QMenu>
-#include <QMenuBar>
 #include <QTemporaryDir>
 #include <QTimer>
 #include <QUuid>
 #include <functional>
 
-#include "layers.h"
+#include "view.h"
 
 // Each version defines these two, since one names a layer by its place in the list and the other by its id.
 static RichMesh layerPicker(const QString& name, MeshModel& layer, const MeshDocument& doc,
-                            const QString& help);
+                            const QString& label, const QString& help);
 static int pickedId(const RichParameter& picker);
 
 class Bridge {
@@ -47,8 +44,7 @@ public:
 
     QString text(int id, const char* key) const { return entry(id)[key].toString(); }
 
-    // The stock submenu that lists a filter. MeshLab asks again after a filter, and fits the view to the
-    // scene if it hears of a new mesh.
+    // The stock submenu that lists a filter.
     template <class Plugin>
     typename Plugin::FilterClass filterClass(int id) const
     {
@@ -57,37 +53,39 @@ public:
                                             {"Normal", Plugin::Normal},
                                             {"Measure", Plugin::Measure},
                                             {"MeshCreation", Plugin::MeshCreation}};
-        const int listed = classes.value(text(id, "class"), Plugin::Layer);
-        return typename Plugin::FilterClass(listed | (leftTheView ? Plugin::MeshCreation : 0));
+        return typename Plugin::FilterClass(classes.value(text(id, "class"), Plugin::Layer));
     }
 
     void fillDialog(int id, const MeshDocument& doc, RichParameterList& dialog)
     {
-        changed = MeshModel::MM_NONE;  // Or the dialog would save and restore these parts of the layer.
-        leftTheView = false;
-        const QList<MeshModel*> open = layersOf(const_cast<MeshDocument&>(doc));
+        // With any other mask, closing the dialog restores a saved layer, and in an empty project may crash.
+        changed = MeshModel::MM_UNKNOWN;
+        const QList<MeshModel*> open = layers::of(const_cast<MeshDocument&>(doc));
         for (const QJsonValue& parameter : entry(id)["parameters"].toArray()) {
             const QString name = parameter["name"].toString(), type = parameter["type"].toString();
             const QString value = parameter["value"].toString(), help = parameter["help"].toString();
+            const QString label = parameter["label"].toString();
             if (type == "RichBool")
-                dialog.addParam(RichBool(name, value == "true", name, help));
+                dialog.addParam(RichBool(name, value == "true", label, help));
             else if (type == "RichEnum")
                 dialog.addParam(RichEnum(name, value.toInt(), parameter["choices"].toVariant().toStringList(),
-                                         name, help));
+                                         label, help));
             else if (type != "RichMesh")
-                dialog.addParam(RichString(name, value, name, help));
+                dialog.addParam(RichString(name, value, label, help));
             else if (!open.isEmpty())
                 dialog.addParam(
-                    layerPicker(name, *open[qBound(0, value.toInt(), open.size() - 1)], doc, help));
+                    layerPicker(name, *open[qBound(0, value.toInt(), open.size() - 1)], doc, label, help));
         }
+        QTimer::singleShot(0, actions[id], [this, id] { window::addBrowseButtons(entry(id)); });
     }
 
     // Runs a filter. Throws Failure, and then the layers are as they were.
     void apply(int id, const RichParameterList& given, MeshDocument& doc, const Log& log)
     {
         changed = MeshModel::MM_NONE;
-        leftTheView = false;
         doc.meshDocStateData().create(doc);  // A script's replay leaves this out, and its view stale.
+        view.beforeFilter(doc);
+        const Box3m before = View::visibleBox(doc);
         QJsonObject answer;
         try {
             QStringList arguments = manifest.value("arguments").toVariant().toStringList();
@@ -97,13 +95,16 @@ public:
             answer = serve(text(id, "title"), doc);
         } catch (...) {
             worker.stop();  // It may be anywhere in the conversation.
+            window::showPanel("");
             throw;
         }
         const QString printed = worker.printed();
         if (!printed.isEmpty())
             qWarning("%s", qUtf8Printable(printed));
+        window::showPanel(answer["panel"].toString());
         if (answer["kind"] == "error")
             throw Failure{answer["reason"].toString()};
+        view.afterFilter(doc, answer["alone"].toArray().toVariantList(), before);
         for (const QJsonValue& line : answer["figures"].toArray())
             log(GLLogStream::FILTER, html(line.toString()).toStdString());
         for (const QJsonValue& line : answer["warnings"].toArray())
@@ -119,14 +120,6 @@ public:
 private:
     QJsonValue entry(int id) const { return manifest["entries"][id]; }
 
-    static QList<MeshModel*> layersOf(MeshDocument& doc)
-    {
-        QList<MeshModel*> open;
-        for (MeshModel* layer = doc.nextMesh(); layer; layer = doc.nextMesh(layer))
-            open.append(layer);
-        return open;
-    }
-
     static MeshModel& layerOf(const Message& message, MeshDocument& doc)
     {
         if (MeshModel* layer = doc.getMesh(message.fields["id"].toInt()))
@@ -137,24 +130,15 @@ private:
     static QJsonObject labelsOf(MeshDocument& doc)
     {
         QJsonObject labels;
-        for (MeshModel* layer : layersOf(doc))
+        for (MeshModel* layer : layers::of(doc))
             labels[QString::number(layer->id())] = layer->label();
         return labels;
     }
 
-    // MeshLab sorts a plugin's filters into its own submenus. This gathers them in one more, once it has a
-    // window.
     void addSubmenu(QObject* plugin)
     {
-        for (QWidget* widget : QApplication::topLevelWidgets())
-            if (auto* window = qobject_cast<QMainWindow*>(widget))
-                for (QAction* menu : window->menuBar()->actions())
-                    if (menu->menu() && menu->text().remove('&') == "Filters") {
-                        QMenu* submenu = menu->menu()->addMenu("Shape &Analysis");
-                        submenu->setToolTipsVisible(true);
-                        return submenu->addActions(actions);
-                    }
-        QTimer::singleShot(200, plugin, [this, plugin] { addSubmenu(plugin); });
+        if (!window::addMenu(manifest.value("entries").toArray(), actions))
+            QTimer::singleShot(200, plugin, [this, plugin] { addSubmenu(plugin); });
     }
 
     QJsonObject request(int id, const RichParameterList& given, MeshDocument& doc) const
@@ -206,7 +190,6 @@ private:
     // Makes all changes at once. Returns the ids and labels that the layers got.
     QJsonObject commit(const QList<Message>& changes, int current, MeshDocument& doc)
     {
-        const Box3m before = doc.bbox();
         QJsonObject ids;
         for (const Message& change : changes) {
             const QJsonObject& fields = change.fields;
@@ -219,9 +202,6 @@ private:
             ids[QString::number(fields["id"].toInt())] = layer->id();
         }
         doc.setCurrentMesh(ids.value(QString::number(current)).toInt(current));
-        const Box3m after = doc.bbox();
-        const Scalarm growth = after.Diag() / before.Diag();
-        leftTheView = !after.IsNull() && (!before.IsIn(after.Center()) || growth > 3 || growth < 1 / 3.);
         return {{"ids", ids}, {"labels", labelsOf(doc)}};
     }
 
@@ -230,5 +210,5 @@ private:
     QList<QAction*> actions;
     QTemporaryDir scratch;  // Where the worker keeps what must outlive a cancelled filter.
     Worker worker;
-    bool leftTheView = false;
+    View view;
 };

@@ -15,6 +15,14 @@ namespace layers {
 
 using Allocator = vcg::tri::Allocator<CMeshO>;
 
+inline QList<MeshModel*> of(MeshDocument& doc)
+{
+    QList<MeshModel*> open;
+    for (MeshModel* layer = doc.nextMesh(); layer; layer = doc.nextMesh(layer))
+        open.append(layer);
+    return open;
+}
+
 // An array of `rows` by `columns`, whose items a function of both indices gives.
 template <class T, class Item>
 QByteArray array(int rows, int columns, Item item)

@@ -7,9 +7,9 @@
 #include "bridge.h"
 
 static RichMesh layerPicker(const QString& name, MeshModel& layer, const MeshDocument& doc,
-                            const QString& help)
+                            const QString& label, const QString& help)
 {
-    return RichMesh(name, &layer, const_cast<MeshDocument*>(&doc), name, help);
+    return RichMesh(name, &layer, const_cast<MeshDocument*>(&doc), label, help);
 }
 
 static int pickedId(const RichParameter& picker) { return picker.value().getMesh()->id(); }

@@ -4,9 +4,9 @@
 #include "bridge.h"
 
 static RichMesh layerPicker(const QString& name, MeshModel& layer, const MeshDocument& doc,
-                            const QString& help)
+                            const QString& label, const QString& help)
 {
-    return RichMesh(name, layer.id(), &doc, name, help);
+    return RichMesh(name, layer.id(), &doc, label, help);
 }
 
 static int pickedId(const RichParameter& picker) { return picker.value().getInt(); }

@@ -20,7 +20,7 @@ from shapefilters.pipelines.report.fits import fit_sections
 from shapefilters.pipelines.report.methods import methods_of
 from shapefilters.pipelines.report.model import model_sections
 from shapefilters.pipelines.report.parts import Chart, Grid, Section
-from shapefilters.pipelines.wording import FILE_UNITS, heading_of, headlines, label_of, number
+from shapefilters.pipelines.wording import FILE_UNITS, heading_of, headlines, label_of, length_unit, number
 
 _HERE = Path(__file__).parent
 
@@ -33,9 +33,9 @@ def _plotly() -> str:
 
 def _length_unit(cohort: Cohort) -> str:
     """That of the figures: mm only if every case that has a result was brought to mm."""
-    scenes, work = [case.scene for case in cohort.cases if not case.findings.failure], cohort.folder.work
-    known = (any(scene.layer(i, work).frame.world_unit for i in scene.layers) for scene in scenes)
-    return "mm" if all(known) else FILE_UNITS
+    work, cases = cohort.folder.work, [case for case in cohort.cases if not case.findings.failure]
+    units = (length_unit((c.scene.layer(i, work) for i in c.scene.layers), c.findings.figures) for c in cases)
+    return "mm" if all(unit == "mm" for unit in units) else FILE_UNITS
 
 
 def _table_of_cases(

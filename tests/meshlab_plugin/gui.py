@@ -12,6 +12,8 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from PIL import ImageGrab
+
 from shapefilters.io.scripts import write_script
 from shapefilters.meshlab_plugin.build import has_build_tools
 from tests.commands import command
@@ -121,6 +123,9 @@ class Gui(ExitStack):
     def type(self, text):
         self.xdotool("type", "--delay", 2, "--", text)
 
+    def screen(self):
+        return ImageGrab.grab(xdisplay=self.environment["DISPLAY"])
+
     def output(self):
         return self._output.read_text(errors="replace")
 
@@ -152,9 +157,14 @@ class Gui(ExitStack):
         """Pick a filter from the menu, and fill its dialog. A list takes the place of the item to pick."""
         is_empty = not re.search("LOG: 0 (All files|Applied)", self.output())
         enabled = [entry for entry in self.entries if not is_empty or entry["class"] == "MeshCreation"]
-        place, entry = next((i, e) for i, e in enumerate(enabled) if e["title"] == f"Shape: {title}")
+        entry = next(entry for entry in enabled if entry["title"] == f"Shape: {title}")
+        top = [e["title"] for e in enabled if not e["group"]]
+        top += dict.fromkeys(e["group"] for e in self.entries if e["group"])
+        path = ["Down"] * top.index(entry["group"] or entry["title"])
+        if entry["group"]:
+            path += ["Right", *["Down"] * [e for e in enabled if e["group"] == entry["group"]].index(entry)]
         self.focus(self.main)
-        self.keys("alt+l", "a", *["Down"] * place, "Return")
+        self.keys("alt+l", "a", *path, "Return")
         if not entry["parameters"]:
             return None
         dialog = self.window(f"^Shape: {title}$")
@@ -207,6 +217,11 @@ class Gui(ExitStack):
         self.type(text)
         self.keys("Return")
         self.gone(title)
+
+    def browse(self, dialog, title, name):
+        """Choose a file by the button in a dialog's last field."""
+        self.click(dialog, 0.9, 108)
+        self._name_file(title, str(self.folder / name))
 
     def _script_dialog(self, button, name):
         """Press Open or Save in the dialog of the current script, and name the file."""

@@ -1,9 +1,8 @@
-"""Makes the pictures of docs/meshlab.md from generated shapes. Needs ImageMagick too.
+"""Makes the pictures of docs/meshlab.md from generated shapes.
 
 python -m tests.meshlab_plugin.screenshots
 """
 
-import subprocess
 import tempfile
 import time
 from importlib import import_module
@@ -17,18 +16,12 @@ IMAGES = Path(__file__).parents[2] / "docs/images"
 
 def save(window, name):
     time.sleep(2)  # Nothing tells when the view has been drawn.
-    command = ["import", "-window", "root", "+dither", "-colors", "200", f"PNG8:{IMAGES}/meshlab-{name}.png"]
-    subprocess.run(command, env=window.environment, check=True)
+    window.screen().quantize(200).save(IMAGES / f"meshlab-{name}.png", optimize=True)
 
 
 def run(window, pipeline, name, **values):
     window.press_apply(window.choose(f"Pipeline {pipeline}", **values))
     window.log_until("Applied filter")
-    if name == "aorta":  # Turns it to its side, and zooms in.
-        window.xdotool(
-            "mousemove", 380, 500, "mousedown", 1, "sleep", 0.5, "mousemove", 480, 330, "sleep", 0.5
-        )
-        window.xdotool("mouseup", 1, "click", "--repeat", 2, 5)
     save(window, name)
 
 
@@ -47,9 +40,9 @@ def opened(home, pipeline, pattern):
 def main(home):
     gui.install(home, probes=False)
     with opened(home, "palatal_expansion", "patient_1_*") as window:
-        window.keys("alt+l", "a")
+        window.keys("alt+l", "a", "Up", "Up", "Up", "Right")
         save(window, "menu")
-        window.keys("Escape", "Escape", "Escape")
+        window.keys(*["Escape"] * 4)
         run(window, "palatal_expansion", "palate")
     with opened(home, "aorta_ssm", "*_[1-4].*") as window:
         run(window, "aorta_ssm", "aorta")

@@ -8,7 +8,7 @@ import numpy as np
 import shapefilters
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.ends import NamedEnds
-from shapefilters.core.transform import transform
+from shapefilters.core.transform import compose, transform
 from shapefilters.io.meshes import read_mesh, write_mesh
 from shapefilters.io.scripts import Entry, Param, read_script
 from tests.cohorts import varied_shapes
@@ -167,3 +167,30 @@ def test_a_model_loads_into_an_empty_project_and_each_project_has_its_own(meshla
     window.open("a.ply")
     window.press_apply(window.choose("Random Shapes"))
     assert "model" in window.dismiss_failure()
+
+
+def test_a_map_is_shown_alone_and_centred_and_the_cohort_comes_back(meshlab):
+    shapes, faces = varied_shapes(3, subdivisions=2)
+    cohort = {f"case{i}": Mesh(vertices, faces) for i, vertices in enumerate(shapes)}
+    window = meshlab(**cohort, far=blob(2).transformed(compose(np.eye(3), np.array([300.0, 0, 0]))))
+    window.apply("Choose Current and Visible Layers", hidden="3")
+    window.apply("Variance Map")
+
+    def painted_share():
+        pixels = np.array(window.screen().crop((330, 280, 530, 420)).convert("RGB")).astype(int)
+        red, green, _ = np.moveaxis(pixels, 2, 0)
+        return np.mean(np.abs(red - green) > 3)  # The ground and the plain layers have as much of both.
+
+    window.wait(lambda: painted_share() > 0.8, "map in the middle of the view")
+    assert [layer.visible for layer in window.layers().values()] == [True, True, True, False, True]
+
+
+def test_a_file_is_chosen_by_its_browse_button(meshlab, tmp_path):
+    (tmp_path / "the table.csv").write_text("name,sex\na,f\n")
+    window = meshlab(a=blob(2))
+    dialog = window.choose("Attach Table of Cases")
+    window.browse(dialog, "^Table$", "the table.csv")
+    window.press_apply(dialog)
+    window.log_until("Applied filter:? Shape: Attach")
+    window.close_dialog(dialog)
+    assert window.layers()[0].metadata == {"sex": "f"}
