@@ -20,7 +20,6 @@ from shapefilters.core.vessels.measures import measure
 from shapefilters.core.vessels.openings import named_rims, with_flat_rims
 from shapefilters.core.vessels.profile import profile_of
 from shapefilters.core.vessels.tracing import trace_centerline
-from shapefilters.core.vessels.tube import joined
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.document import Document
 from shapefilters.io.models import Study
@@ -29,6 +28,11 @@ from shapefilters.layers import Layer
 _ROUNDS = 3  # Of mending and flattening, each of which may undo a little of the other.
 _TOUCH_UP = 0.04  # In RMS radii, 2 mm on an aorta. A shape that must move more is another shape.
 _TURNED = 0.01  # With this share of its edges reversed, a part has shrunk through nothing.
+
+
+@dataclass(frozen=True)
+class Untangled:
+    """Side data: the layer has been found free of folds and crossings."""
 
 
 def sound(mesh: Mesh, rims: Sequence[Indices], excused: Mask | None = None) -> tuple[Mesh, int, float]:
@@ -61,11 +65,8 @@ def _carrier(mean: Mesh, inlet: Floats) -> CourseCarrier:
     except BadInput:
         centerline = trace_centerline(Wall.of(mean))
         trunk = (centerline if starts_at(centerline, inlet) else centerline.reversed()).trunk
-        return CourseCarrier(mean, Course(trunk, np.zeros(0)), trunk)
-    course, branches = aorta.course, [aorta.centerline.vessels[i] for i in aorta.branches]
-    origins = [branch.tube.at(np.array([branch.origin])) for branch in branches]
-    on_branches = origins and len(origins) == len(course.ostia)
-    return CourseCarrier(mean, course, joined(*origins) if on_branches else course.trunk.at(course.ostia))
+        return CourseCarrier(mean, Course(trunk, np.zeros(0)))
+    return CourseCarrier(mean, aorta.course, [aorta.centerline.vessels[i] for i in aorta.branches])
 
 
 class Sampler:
@@ -98,8 +99,8 @@ class Sampler:
         if self.carrier:
             lidded = close_holes(mesh, mesh.rims)
             wall = Wall(lidded, np.arange(len(mesh.vertices), len(lidded.vertices)))
-            course = self.carrier(wall, mesh.vertices)
-            found = measure(course, profile_of(wall, course))
+            course, centerline = self.carrier(wall, mesh.vertices)
+            found = measure(course, profile_of(wall, course, centerline))
             measures |= {name: value for name, value in found.items() if isinstance(value, float)}
         elif not self.mean.rims:
             measures["volume"] = abs(mesh.volume)

@@ -3,7 +3,7 @@
 That costs a third of tracing each, and every wall keeps the same branches, however close they come.
 """
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
@@ -11,11 +11,13 @@ from scipy import sparse
 from shapefilters.core.arrays import Floats, Points, lengths
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.vessels.aorta import Course
+from shapefilters.core.vessels.centerline import Centerline, Vessel
 from shapefilters.core.vessels.centring import centre_trunk
 from shapefilters.core.vessels.tube import Tube
 from shapefilters.core.vessels.wall import Wall
 
 _RING = 0.7  # A point follows the wall that is within so many radii beyond its nearest vertex.
+_ROUNDS = 2  # Of centring. The carried points start so near that more change no measure that matters.
 _STEP = 0.5  # Between the points that are carried, in radii.
 
 
@@ -32,22 +34,37 @@ def _blend(wall: Mesh, inside: Tube) -> sparse.csr_array:
     return sparse.vstack(rows, format="csr")
 
 
-class CourseCarrier:
-    """`origins` has a point for each of the course's ostia, with the radius of the vessel that it lies in."""
+class _TubeCarrier:
+    """A tube inside a wall, from a position on, that follows the wall's vertices in place and in width."""
 
-    def __init__(self, wall: Mesh, course: Course, origins: Tube) -> None:
-        self.course, trunk = course, course.trunk.at(course.trunk.spaced(_STEP))
-        self.to_trunk = _blend(wall, trunk)
-        self.to_origins = _blend(wall, origins) if len(course.ostia) else None
-        self.radii = trunk.radii / self._widths(wall.vertices, trunk.points)
+    def __init__(self, wall: Mesh, tube: Tube, start: float = 0.0) -> None:
+        self.tube = tube.at(tube.spaced(_STEP, start))
+        self.blend = _blend(wall, self.tube)
+        self.radii = self.tube.radii / self._widths(wall.vertices, self.tube.points)
 
     def _widths(self, vertices: Points, centres: Points) -> Floats:
-        owners = np.repeat(np.arange(len(centres)), np.diff(self.to_trunk.indptr))
-        return np.bincount(owners, lengths(vertices[self.to_trunk.indices] - centres[owners]))
+        owners = np.repeat(np.arange(len(centres)), np.diff(self.blend.indptr))
+        return np.bincount(owners, lengths(vertices.take(self.blend.indices, axis=0) - centres[owners]))
 
-    def __call__(self, wall: Wall, vertices: Points) -> Course:
-        """The course in the wall that has these (n, 3) vertices, centred as a traced one is."""
-        points = self.to_trunk @ vertices
-        trunk = centre_trunk(wall, Tube(points, self.radii * self._widths(vertices, points))).tube
-        ostia = np.zeros(0) if self.to_origins is None else trunk.project(self.to_origins @ vertices)[0]
-        return replace(self.course, trunk=trunk, ostia=np.sort(ostia))
+    def __call__(self, vertices: Points) -> Tube:
+        points = self.blend @ vertices
+        return Tube(points, self.radii * self._widths(vertices, points))
+
+
+class CourseCarrier:
+    """`branches` are the vessels that leave the trunk at the course's ostia."""
+
+    def __init__(self, wall: Mesh, course: Course, branches: Sequence[Vessel] = ()) -> None:
+        self.course, self.trunk = course, _TubeCarrier(wall, course.trunk)
+        self.branches = [_TubeCarrier(wall, branch.tube, branch.origin) for branch in branches]
+
+    def __call__(self, wall: Wall, vertices: Points) -> tuple[Course, Centerline]:
+        """Those of the wall that has these (n, 3) vertices. The trunk is centred as a traced one is."""
+        rough = self.trunk(vertices)
+        trunk = centre_trunk(wall, rough, _ROUNDS)
+        centerline = Centerline((trunk, *(Vessel(branch(vertices), 0) for branch in self.branches)))
+        ostia = np.array([centerline.ostium(k + 1) for k in range(len(self.branches))])
+        # The arch's ends keep their place among the branches or, without any, along the wall.
+        old, new = (self.course.ostia, ostia) if len(ostia) else (self.trunk.tube.along, rough.along)
+        old, new = np.r_[0, old, self.course.trunk.length], np.r_[0, new, trunk.tube.length]
+        return Course(trunk.tube, np.sort(ostia), np.sort(np.interp(self.course.arch, old, new))), centerline

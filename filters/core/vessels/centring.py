@@ -110,10 +110,10 @@ def _end_radius(tube: Tube) -> float:
     return float(tube.radii[-_TAIL - 3 :].max())
 
 
-def centre_trunk(wall: Wall, course: Tube) -> Vessel:
+def centre_trunk(wall: Wall, course: Tube, most_rounds: int = _MOST_ROUNDS) -> Vessel:
     """The vessel along a course, from wall to wall."""
     body = smoothed(course)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(most_rounds):
         tube = _to_the_end(wall, _to_the_end(wall, body.reversed()).reversed())
         first, last = np.minimum([_end_radius(tube.reversed()), _end_radius(tube)], tube.length / 3)
         positions = tube.spaced(_STEP, first, tube.length - last)
