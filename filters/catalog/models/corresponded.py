@@ -1,6 +1,8 @@
 """What the filters of shape models share: layers with corresponding vertices, and the model in use."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from shapefilters.core.procrustes.generalised import spread
 from shapefilters.core.transform import transform
 from shapefilters.document import Document, MeshId
 from shapefilters.io.models import Study, read_model
+from shapefilters.io.tables import read_table
 from shapefilters.layers import Layer
 
 
@@ -74,3 +77,10 @@ def study_in(doc: Document, path: str = "") -> Study:
     if study := doc.side.get(Study) or (doc.ids and doc.current.find(Study)):
         return study
     raise BadInput("There is no shape model yet. Build or load one first, or name its file as 'model'.")
+
+
+def run_rows(folder: Path) -> dict[str, Mapping[str, str]]:
+    """The rows of a run's `cases.csv` by name, or none if that is gone."""
+    if not (path := folder / "cases.csv").is_file():
+        return {}
+    return {row["name"].removeprefix("'"): row for row in read_table(path, [["name"]]).rows.values()}

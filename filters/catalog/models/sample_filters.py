@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 
 from shapefilters.catalog.models.corresponded import painted, study_in
-from shapefilters.catalog.models.samples import Sample, Sampler
+from shapefilters.catalog.models.samples import Sample, Sampler, Untangled
 from shapefilters.catalog.models.wishes import distribution_of, limits_in
 from shapefilters.core.arrays import Floats, lengths
 from shapefilters.core.errors import BadInput
@@ -114,6 +114,8 @@ def _layer_of(sample: Sample, name: str, study: Study, sampler: Sampler) -> Laye
     if sampler.rims:
         centres = [sample.vertices[rim].mean(axis=0) for rim in sampler.rims.values()]
         layer = layer.with_side(NamedEnds(tuple(sampler.rims), np.array(centres)))
+    if not sample.fault and not sampler.excused.any():
+        layer = layer.with_side(Untangled())
     return layer.in_millimetres(1.0) if study.unit else layer
 
 

@@ -1,25 +1,19 @@
 """The filter that writes vessels as a flow solver takes them."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from shapefilters.catalog.models.samples import sound
-from shapefilters.catalog.registration.fits import world_ends
-from shapefilters.catalog.vessels.aorta_layers import aorta_of, identified
+from shapefilters.catalog.models.outlets import Namer, wall_and_rims
+from shapefilters.catalog.models.samples import Untangled, sound
 from shapefilters.core.arrays import Floats, Indices, Mask, lengths
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.mesh.ends import NamedEnds
-from shapefilters.core.mesh.holes import close_holes
 from shapefilters.core.mesh.quality import folds, self_intersections
-from shapefilters.core.mesh.topology import NON_MANIFOLD
-from shapefilters.core.registration.rims import describe_rim
 from shapefilters.core.transform import resizing
 from shapefilters.core.units import MILLIMETRES, Unit
-from shapefilters.core.vessels.openings import Lumen, Opening, closed, named_rims, with_flat_rims
+from shapefilters.core.vessels.openings import Lumen, Opening, closed, with_flat_rims
 from shapefilters.document import Document
 from shapefilters.io.meshes import write_mesh
 from shapefilters.io.meshes.stl_solids import as_written, write_solids
@@ -33,55 +27,36 @@ Diameters = Annotated[float, Range(0, 50)]
 _SHORTER, _TRIES = 0.7, 8  # An extension that runs into something keeps this share, so many times.
 
 
-def _with_ends(doc: Document, layer: Layer, unit: Unit) -> tuple[Layer, NamedEnds | None]:
-    """The layer in millimetres, and its ends in the world if they are known or it is an aorta."""
-    if not layer.find(NamedEnds):
-        with suppress(BadInput):
-            aorta = aorta_of(layer := identified(doc, layer, unit))
-            tubes = [aorta.centerline.trunk, *(aorta.centerline.vessels[i].tube for i in aorta.branches)]
-            centres = np.array([tubes[0].points[0], *(tube.points[-1] for tube in tubes)])
-            return layer, NamedEnds(("inlet", "descending", *aorta.branch_names), centres)
-    if unit != "auto":
-        layer = layer.in_millimetres(layer.millimetres_if(unit))
-    if not layer.frame.world_unit:
-        raise BadInput("Its unit is not known, since it is no aorta. Set 'inputunit'.")
-    return layer, world_ends(layer)
+def _near_additions(lumen: Lumen) -> Mask:
+    """The caps and extensions, and the faces of the wall that could reach them."""
+    mesh, near = lumen.mesh, np.zeros(len(lumen.mesh.vertices), bool)
+    reach = mesh.edge_lengths.max()
+    for k in range(len(lumen.openings)):
+        added = mesh.vertices[mesh.faces[lumen.added_at == k].ravel()]
+        low, high = added.min(axis=0) - reach, added.max(axis=0) + reach
+        near |= np.logical_and.reduce((low[:, None] <= mesh.vertices.T) & (high[:, None] >= mesh.vertices.T))
+    return near[mesh.faces[:, 0]]
 
 
-def _wall_and_rims(doc: Document, layer: Layer, ends: NamedEnds | None) -> tuple[Mesh, dict[str, Indices]]:
-    """The wall facing outward with its holes closed, and its open ends by name."""
-    wall = Mesh(layer.world.vertices, layer.mesh.faces)
-    if (wall.twins == NON_MANIFOLD).any() or len(np.unique(wall.components[wall.faces[:, 0]])) != 1:
-        raise BadInput("It is not one clean surface. Repair it first.")
-    wall = wall if close_holes(wall, wall.rims).volume > 0 else wall.flipped()
-    rims = named_rims(wall, ends) if ends else {}
-    others = [rim for rim in wall.rims if not any(rim is named for named in rims.values())]
-    holes = [rim for rim in others if not describe_rim(wall, rim).is_end]
-    others = sorted((rim for rim in others if not any(rim is hole for hole in holes)), key=np.min)
-    if len(rims) + len(others) < 2:
-        raise BadInput("A flow needs two open ends, and it has fewer. Clip it first.")
-    if "inlet" not in rims and others:
-        widest = np.argmax([Opening.of(wall.vertices[rim]).area for rim in others])
-        rims = {"inlet": others.pop(widest), **rims}
-        doc.doubt(layer, "Its anatomy does not tell the inlet, so the widest opening was taken. Check that.")
-    if holes:
-        doc.doubt(layer, f"{len(holes)} holes in its wall were closed. Check that none is an outlet.")
-    return close_holes(wall, holes), rims | {f"outlet_{k}": rim for k, rim in enumerate(others, 1)}
-
-
-def _faults(lumen: Lumen) -> Mask:
+def _faults(lumen: Lumen, untangled_wall: bool) -> Mask:
     """The faces that cross another, or are folded within their patch. A cap meets the wall at an edge."""
-    faulty, pairs = self_intersections(lumen.mesh), folds(lumen.mesh)
+    faulty = np.zeros(len(lumen.patches), bool)
+    checked = np.flatnonzero(_near_additions(lumen) if untangled_wall else ~faulty)
+    part = lumen.mesh.submesh(checked)[0]
+    pairs = checked[folds(part)]
+    faulty[checked] = self_intersections(part)
     faulty[pairs[np.equal(*lumen.patches[pairs].T)]] = True
     return faulty
 
 
-def _lumen(wall: Mesh, rims: list[Indices], extensions: Floats) -> tuple[Lumen, dict[int, float]]:
+def _lumen(
+    given: Mesh, rims: list[Indices], extensions: Floats, untangled: bool
+) -> tuple[Lumen, dict[int, float]]:
     """The closed surface, and the share that is left of each extension that had to be shortened."""
-    wall, shares = with_flat_rims(wall, rims), dict[int, float]()
+    wall, shares = with_flat_rims(given, rims), dict[int, float]()
     for attempt in range(_TRIES):
         lumen = closed(wall, rims, extensions, shares)
-        if not (faulty := _faults(lumen)).any():
+        if not (faulty := _faults(lumen, untangled and wall is given)).any():
             return lumen, shares
         if blocked := [k for k in np.unique(lumen.added_at[faulty]) if k >= 0 and extensions[k]]:
             shares |= {k: _SHORTER * shares.get(k, 1) for k in blocked}
@@ -119,6 +94,7 @@ def save_solver_surfaces(
 
     `<name>.stl` has a solid for each patch, as OpenFOAM takes it, and `<name>.vtp` numbers them in
     `ModelFaceID`, as SimVascular does. Walls that share their vertices still do. The layers do not change.
+    A registered wall's openings have the names of its template's, and another aorta's those of its anatomy.
 
     Args:
         cfdfolder: The folder to write in.
@@ -126,20 +102,21 @@ def save_solver_surfaces(
         inletextension: The length of a straight tube before the inlet, in its diameters.
         outletextension: The same after each outlet. One that would run into the vessel is shortened, and
             its case is marked for review.
-        inputunit: The unit of the meshes' own coordinates. `auto` tells it from an aorta's size.
+        inputunit: The unit of the meshes' own coordinates. `auto` takes it from their run, or from an
+            aorta's size.
         openings: A CSV file for each opening's centre, outward normal and area. Empty for none.
 
     Returns:
         `surfaces`, how many were written. Each case has its `lumen_volume` in mm³, and `rim_moved`, the
         farthest in mm that a vertex went to make the ends flat.
     """
-    scale = 1 / MILLIMETRES[unit]
+    scale, named = 1 / MILLIMETRES[unit], Namer(doc)
 
     def save(layer: Layer) -> list[dict[str, Any]]:
-        layer, ends = _with_ends(doc, replace(layer), inputunit)  # A copy, on which measures may pile up.
-        wall, rims = _wall_and_rims(doc, layer, ends)
+        layer, ends = named(replace(layer), inputunit)  # A copy, on which measures may pile up.
+        wall, rims = wall_and_rims(doc, layer, ends)
         wanted = np.array([inletextension if name == "inlet" else outletextension for name in rims])
-        lumen, shares = _lumen(wall, list(rims.values()), wanted)
+        lumen, shares = _lumen(wall, list(rims.values()), wanted, Untangled in layer.side)
         for k, share in shares.items():
             doc.doubt(
                 layer, f"The extension of '{list(rims)[k]}' had room for {share * wanted[k]:.2g} diameters."

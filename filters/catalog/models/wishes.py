@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from shapefilters.catalog.models.corresponded import run_rows
 from shapefilters.core.errors import BadInput
 from shapefilters.core.statistics.sampling import Normal
 from shapefilters.document import Document
 from shapefilters.io.models import Study
-from shapefilters.io.tables import key_of, read_table
+from shapefilters.io.tables import key_of
 from shapefilters.parameters import suggestion
 
 _NUMBER = r"\d+(?:[.,]\d+)?|\.\d+"
@@ -46,9 +47,8 @@ def limits_in(text: str, known: Iterable[str]) -> dict[str, tuple[float, float]]
 def _rows(doc: Document, study: Study) -> list[Mapping[str, str]]:
     """Each of the model's cases' row of the user's table."""
     rows = {layer.case: layer.metadata for layer in doc.layers.values() if layer.metadata}
-    if study.folder and (study.folder / "cases.csv").is_file():
-        table = read_table(study.folder / "cases.csv", [["name"]])
-        rows = {row["name"].removeprefix("'"): row for row in table.rows.values()} | rows
+    if study.folder:
+        rows = run_rows(study.folder) | rows
     return [rows.get(name, {}) for name in study.names]
 
 

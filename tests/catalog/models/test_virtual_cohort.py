@@ -9,6 +9,7 @@ import pyvista
 import trimesh
 
 from shapefilters.catalog.models.sample_filters import generate_model_samples
+from shapefilters.catalog.models.samples import Untangled
 from shapefilters.catalog.models.solver_filters import save_solver_surfaces
 from shapefilters.catalog.models.wishes import limits_in
 from shapefilters.catalog.vessels.measure_filters import get_vessel_measures
@@ -20,7 +21,7 @@ from shapefilters.core.statistics.pca import fit_model
 from shapefilters.core.statistics.sampling import Forecast
 from shapefilters.document import Document
 from shapefilters.io.meshes import read_mesh
-from shapefilters.io.models import Study
+from shapefilters.io.models import Study, write_model
 from shapefilters.layers import Layer
 from shapefilters.pipelines.demos.virtual_cohort import aorta_model
 from tests.commands import cases
@@ -101,8 +102,10 @@ def test_shapes_lie_in_the_ranges_as_a_real_case_would_be_measured(study):
             doc.findings[layer.name].figures,
         )
         assert 38 <= noted["ascending_diameter"] <= 41
-        for name in "ascending_diameter", "diameter_max", "centerline_length":
+        for name in "ascending_diameter_max", "arch_diameter_max", "caliper_max", "centerline_length":
             assert noted[name] == pytest.approx(traced[name], abs=0.4)
+        for name in "ascending_length", "arch_length":
+            assert noted[name] == pytest.approx(traced[name], abs=1.5)
     with pytest.raises(BadInput, match=r"ascending_diameter is .* SD away"):
         sampled(
             replace(study, model=replace(study.model, variances=study.model.variances / 100)),
@@ -165,11 +168,35 @@ def test_a_registered_wall_in_metres_gets_the_names_of_its_anatomy(study, tmp_pa
     assert np.argsort(areas).tolist() == [3, 4, 2, 1, 0] and 300 < areas[1] < 460
 
 
+def test_a_runs_registered_walls_have_its_names_and_units_though_no_anatomy_shows(tmp_path):
+    pipe = tube(radius=10, length=60)
+    ends = NamedEnds(("inlet", "iliac"), np.array([[0, 0, 60.0], [0, 0, 0]]))
+    shapes = np.array([pipe.vertices * [k, k, 1] for k in (0.9, 1.1)])
+    write_model(tmp_path / "model.h5", Study(fit_model(shapes, pipe.faces), unit="mm", ends=ends))
+    (tmp_path / "cases.csv").write_text("name,unit\na,cm\n")
+    layer = Layer("a", pipe.with_vertices(shapes[0] / 10), path=tmp_path / "registered" / "a.ply", case="a")
+    found, rows = saved(tmp_path, layer)
+    assert found["a"].status == "ok" and list(rows) == ["inlet", "iliac"]
+    assert float(rows["inlet"]["centre_z"]) == pytest.approx(60)
+
+
 def test_an_extension_that_would_cross_the_vessel_is_shortened(tmp_path):
     pipe = tube(radius=3, length=1.6 * np.pi, around=16, along=60)
     x, y, angle = pipe.vertices.T
     ring = Mesh(np.column_stack([(20 + x) * np.cos(angle), y, (20 + x) * np.sin(angle)]), pipe.faces)
     found, _ = saved(
         tmp_path, Layer("a", ring, case="a"), inputunit="mm", inletextension=6, outletextension=6
+    )
+    assert "had room for" in found["a"].reason and not crossings(read_mesh(tmp_path / "cfd" / "a.vtp"))
+
+
+def test_an_extension_is_checked_against_a_wall_that_is_known_to_be_untangled(tmp_path):
+    pipe = tube(radius=3, length=1, around=16, along=120)
+    x, y, along = pipe.vertices.T
+    angle, coil = 2.3 * np.pi * along, 15 + 20 * along + x
+    spiral = Mesh(np.column_stack([coil * np.cos(angle), y, coil * np.sin(angle)]), pipe.faces)
+    ends = NamedEnds(("inlet", "out"), spiral.vertices[[0, -1]])
+    found, _ = saved(
+        tmp_path, Layer("a", spiral, case="a").with_side(ends, Untangled()), inputunit="mm", inletextension=8
     )
     assert "had room for" in found["a"].reason and not crossings(read_mesh(tmp_path / "cfd" / "a.vtp"))
