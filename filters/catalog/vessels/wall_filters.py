@@ -68,7 +68,7 @@ def get_vessel_wall_flaws(doc: Document) -> Result:
     wall = Wall.of(layer.world) if centerline else wall_of(layer.world)
     pieces = pieces_of(layer.world)[1:] if layer.mesh.components.any() else []
     flaws = flaws_of(wall, centerline or trace_centerline(wall), pieces)
-    places = {flaw.kind: layer.to_local(flaw.place[None])[0] for flaw in flaws}
+    places = {kind: layer.to_local(place[None])[0] for kind, place in flaws.items()}
     for kind, place in places.items():
         doc.doubt(layer, _REASONS[kind].format(" ".join(f"{x:.4g}" for x in place)))
     if places:
