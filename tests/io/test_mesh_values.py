@@ -26,7 +26,7 @@ PEER = trimesh.Trimesh(POINTS, SHAPE.faces, process=False)
 
 
 def simulated():
-    surface = pyvista.PolyData.from_regular_faces(POINTS, SHAPE.faces).compute_normals(
+    surface = pyvista.PolyData.from_regular_faces(POINTS, SHAPE.faces, deep=True).compute_normals(
         consistent_normals=False
     )
     surface.point_data.set_scalars(POINTS[:, 0], "Wall Shear (Pa)")
