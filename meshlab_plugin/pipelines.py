@@ -1,7 +1,6 @@
 """The built-in pipelines as menu entries, which hand the open layers to the runner."""
 
 import itertools
-import shlex
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,7 +17,13 @@ from shapefilters.pipelines import store
 from shapefilters.pipelines.cohort import Cohort
 from shapefilters.pipelines.folder import OtherCases
 from shapefilters.pipelines.inputs import find_inputs
-from shapefilters.pipelines.plan import built_in_pipelines, load_pipeline, mesh_roles, with_settings
+from shapefilters.pipelines.plan import (
+    built_in_pipelines,
+    load_pipeline,
+    mesh_roles,
+    split_settings,
+    with_settings,
+)
 from shapefilters.registry import Filter, Result
 
 _HELP = """Run the pipeline `{name}` on {layers}, as `shapefilters run` does on files.
@@ -88,7 +93,7 @@ def _pipeline(name: str) -> Filter:
         from shapefilters.pipelines.runner import run  # With its reports, it would slow the worker's start.
 
         try:
-            steps = with_settings(load_pipeline(name), shlex.split(values["set"]))
+            steps = with_settings(load_pipeline(name), split_settings(values["set"]))
         except ValueError as error:
             raise BadInput(str(error).removeprefix("--")) from None
         ids = [values[f"{role}mesh"] for role in roles] or list(doc.cohort(at_least=1))

@@ -25,6 +25,11 @@ class OtherCases(BadInput):
     """A folder holds the results of other cases than a run's."""
 
 
+def _is_litter(path: Path) -> bool:
+    """Whether a file is one that Finder or Explorer leaves in a folder that it shows."""
+    return path.name.lower() in (".ds_store", "thumbs.db", "desktop.ini") or path.name.startswith("._")
+
+
 def path_mark(path: str | Path) -> str:
     """What tells an input by its place, without giving that away."""
     return hashlib.sha256(os.fsencode(path)).hexdigest()
@@ -63,7 +68,7 @@ class OutputFolder:
     def _make(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise BadInput(f"{self.path} is a file. Name a folder for the results.")
-        if self.path.exists() and not self.work.parent.is_dir() and any(self.path.iterdir()):
+        if not self.work.parent.is_dir() and not all(map(_is_litter, self.path.glob("*"))):
             raise BadInput(f"{self.path} holds other files, and no run made it. Name a new or empty folder.")
         self.work.mkdir(parents=True, exist_ok=True)
 

@@ -1,6 +1,7 @@
 """From files, folders and tables to the cases of a run."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,50 +16,10 @@ from shapefilters.io.metadata import NAME_TITLES, read_metadata
 from shapefilters.io.tables import TABLE_SUFFIXES, Table, TableSource, is_missing, key_of, read_table
 from shapefilters.io.text import file_name_for
 
-_OTHER_SCANS = [
-    ".3ds",
-    ".3dm",
-    ".3mf",
-    ".am",
-    ".asc",
-    ".dae",
-    ".dcm",
-    ".dxf",
-    ".e57",
-    ".fbx",
-    ".gii",
-    ".glb",
-    ".gltf",
-    ".hdr",
-    ".iges",
-    ".igs",
-    ".ima",
-    ".img",
-    ".inp",
-    ".las",
-    ".mgh",
-    ".mgz",
-    ".mnc",
-    ".msh",
-    ".pcd",
-    ".pts",
-    ".ptx",
-    ".raw",
-    ".step",
-    ".stp",
-    ".surf",
-    ".tif",
-    ".tiff",
-    ".u3d",
-    ".vrml",
-    ".vti",
-    ".vtm",
-    ".vtu",
-    ".wrl",
-    ".x3d",
-    ".xyz",
-    ".zip",
-]
+_OTHER_SCANS = re.compile(
+    r"\.(3ds|3dm|am|asc|dae|dcm|dxf|e57|fbx|gii|gltf|hdr|iges|igs|ima|img|inp|las|mgh|mgz"
+    r"|mnc|msh|pcd|pts|ptx|raw|step|stp|surf|tif|tiff|u3d|vrml|vti|vtm|wrl|x3d|xyz|zip)"
+)
 _HOW_TO_READ = "Name a subfolder as an input, and save any other file as PLY, STL, NIfTI or NRRD."
 _YES = ("yes", "y", "true", "1", "1.0", "x", "include", "included")
 _NO = ("no", "n", "false", "0", "0.0", "exclude", "excluded")
@@ -104,6 +65,8 @@ def _mesh_files(paths: Sequence[Path]) -> list[Path]:
             files += inside
         elif path.exists():
             files.append(path)
+        elif matching := sorted(filter(_looks_like_a_scan, path.parent.glob(path.name))):
+            files += matching  # Windows' shells leave `*.stl` to the program.
         else:
             raise BadInput(f"{path}: no such file or folder.")
     return files
@@ -111,7 +74,7 @@ def _mesh_files(paths: Sequence[Path]) -> list[Path]:
 
 def _looks_like_a_scan(path: Path) -> bool:
     name = path.name.lower().removesuffix(".gz")
-    return bool(mesh_suffix(name) or Path(name).suffix in _OTHER_SCANS) and not name.startswith(".")
+    return bool(mesh_suffix(name) or _OTHER_SCANS.fullmatch(Path(name).suffix)) and not name.startswith(".")
 
 
 def _passed_over(folder: Path, cases: set[Path]) -> list[Path]:

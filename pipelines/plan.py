@@ -1,5 +1,6 @@
 """From a pipeline's name and the user's `--set` values to checked steps."""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -34,6 +35,13 @@ def load_pipeline(name: str) -> list[Step]:
     if name not in known and not Path(name).is_file():
         raise BadInput(f"'{name}' is neither a file nor one of {', '.join(known)}.{suggestion(name, known)}")
     return read_steps(known.get(name, name))
+
+
+def split_settings(line: str) -> list[str]:
+    """The `NAME=VALUE` words of one line. Quotes hold spaces together, and a backslash stays as it is."""
+    words = shlex.shlex(line, posix=True)
+    words.whitespace_split, words.commenters, words.escape = True, "", ""
+    return list(words)
 
 
 def with_settings(steps: Sequence[Step], settings: Sequence[str]) -> list[Step]:

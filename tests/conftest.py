@@ -1,8 +1,13 @@
+import sys
 from functools import cache
 
 import pytest
 
 from tests.commands import command
+
+if sys.platform == "win32":  # These need MeshLab's plugin, torch, forks, signals or resource limits.
+    collect_ignore = ["meshlab_plugin", "gpu", "core/backends/test_devices.py", "core/test_cache.py"]
+    collect_ignore += ["io/test_limits.py", "pipelines/test_publishing.py", "pipelines/test_resume.py"]
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ compiles quickly, nests safely, and does not meet the TBB that PyMeshLab bundles
 import mmap
 import os
 import stat
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterable
@@ -30,6 +31,8 @@ _this_thread = threading.local()
 
 def _private_folder() -> str:
     """A temporary folder that outlasts a run. What is cached there is run, so no one else may write in it."""
+    if sys.platform == "win32":  # There each user has a temporary folder.
+        return str(Path(tempfile.gettempdir(), "shapefilters"))
     folder = Path(tempfile.gettempdir(), f"shapefilters-{os.getuid()}")
     folder.mkdir(0o700, exist_ok=True)
     found = folder.lstat()
