@@ -9,6 +9,7 @@ from shapefilters.catalog.registration.fits import (
     TEMPLATE_NAME,
     Whole,
     judged,
+    observed_on,
     settings_for,
     surface_of,
     template_of,
@@ -175,6 +176,7 @@ def generate_registered_cohort(
             continue
         vertices, figures, doubts = outcome
         registered = layer.with_mesh(Mesh(layer.to_local(vertices), template.mesh.faces))
+        registered = replace(registered, scalars={**registered.scalars, **observed_on(layer, vertices)})
         doc.note(layer, **figures)
         doc.doubt(layer, *doubts)
         added.append(

@@ -3,9 +3,10 @@
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Annotated, Any, TypeVar
 
+from shapefilters.core.arrays import Floats, Points
 from shapefilters.core.backends.devices import chosen_device
 from shapefilters.core.errors import BadInput, about
 from shapefilters.core.mesh import Mesh
@@ -20,6 +21,7 @@ from shapefilters.core.registration import (
     Template,
     prepare,
 )
+from shapefilters.core.registration.extension import extended, on_own_wall
 from shapefilters.core.transform import transform
 from shapefilters.layers import Layer
 from shapefilters.parameters import NonNegative, Positive, Range
@@ -91,7 +93,7 @@ def settings_for(method: str, published: dict[str, Any]) -> Settings | Published
 def world_ends(layer: Layer) -> NamedEnds | None:
     """A layer's named ends, in world coordinates."""
     ends = layer.find(NamedEnds)
-    return replace(ends, centres=transform(layer.matrix, ends.centres)) if ends else None
+    return ends.transformed(layer.matrix) if ends else None
 
 
 def _prepared(layer: Layer, make: Callable[[Mesh, NamedEnds | None], T]) -> T:
@@ -102,8 +104,15 @@ def _prepared(layer: Layer, make: Callable[[Mesh, NamedEnds | None], T]) -> T:
 
 
 def surface_of(layer: Layer) -> PreparedMesh:
-    """A layer as a target."""
-    return _prepared(layer, prepare)
+    """A layer as a target. A tube that stops short of its cut is continued to there."""
+    return _prepared(layer, lambda mesh, ends: prepare(*extended(mesh, ends)))
+
+
+def observed_on(layer: Layer, vertices: Points) -> dict[str, Floats]:
+    """`observed` for a fit's world vertices, if some lie beyond an end of the layer that stops short."""
+    if not (ends := world_ends(layer)) or ends.goals is None:
+        return {}
+    return {"observed": on_own_wall(layer.world, ends, vertices).astype(float)}
 
 
 def template_of(

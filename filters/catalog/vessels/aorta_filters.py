@@ -1,21 +1,19 @@
 """Filters that make thoracic aortas comparable. Their lengths are in millimetres."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 import numpy as np
 
+from shapefilters.catalog.vessels.aorta_doubts import flaws, misplaced, shortfalls, unlike
 from shapefilters.catalog.vessels.aorta_layers import anatomy_of, aorta_of, given_cut, identified
 from shapefilters.catalog.vessels.vessel_layers import keeping
 from shapefilters.core.errors import BadInput
 from shapefilters.core.units import Unit
 from shapefilters.core.vessels import lengths as clip
 from shapefilters.core.vessels.aorta import Aorta, InletAnchor, TrunkAnchor
-from shapefilters.core.vessels.arch import typical_radius
-from shapefilters.core.vessels.clipping import Clipped, clip_aorta
-from shapefilters.core.vessels.handedness import is_opposite, usual_handedness
+from shapefilters.core.vessels.clipping import clip_aorta
+from shapefilters.core.vessels.handedness import usual_handedness
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.document import Document
 from shapefilters.layers import Layer
@@ -31,14 +29,6 @@ _CLIP_VALUES: tuple[str, ...] = (
 )
 _CLIP_VALUES += ("trunkanchor", "inletanchor", "inletlength")
 _ANCHORS = {"root": "the sinotubular junction", "branch": "the first arch branch", "apex": "the arch's apex"}
-_CAUSES = {
-    "one branch": "one branch instead of three: a common trunk, or branches that were not segmented",
-    "two branches": "two branches instead of three: a bovine arch, or a branch that was not segmented",
-    "bovine": "two branches instead of three: it is bovine",
-    "four branches": "four branches: an isolated left vertebral or an aberrant right subclavian artery",
-}
-_SHORT, _LONG = 0.98, 1.3  # A cut beyond these shares of its length falls at other anatomy.
-_TORN = 1.0  # A hole wider than this many radii of the aorta is missing wall, not a side branch's opening.
 
 
 def _usable(doc: Document, layer: Layer) -> Aorta | None:
@@ -182,42 +172,6 @@ def get_aortic_clip_lengths(
     }
 
 
-def _unlike(aorta: Aorta, stretch: clip.Stretch, branched: bool, handedness: float | Auto) -> Iterator[str]:
-    """What a case lacks that its cohort has."""
-    if handedness != "auto" and is_opposite(aorta.handedness, handedness):
-        yield (
-            f"It seems to be a mirror image of the others: its handedness is {aorta.handedness:+.0f}° and "
-            f"theirs {handedness:+.0f}°, where a left arch's is positive. Check the orientation of its "
-            "image. If the arch is right-sided, 'include' lets it in."
-        )
-    if aorta.variant and branched:
-        yield (
-            f"The arch has {_CAUSES.get(aorta.variant, aorta.variant)}. With 'trunkonly', it can join a "
-            "model of the trunk."
-        )
-    elif not aorta.branches and "branch" in (stretch.inlet_anchor, stretch.trunk_anchor):
-        yield "The cuts are measured from the arch branches, and it has none. Segment them."
-    if stretch.inlet_anchor == "root" and aorta.root is None:
-        yield "The model starts at the aortic root, which it does not show. Segment the sinuses too."
-
-
-def _misplaced(clipped: Clipped, cuts: list[float], wanted: list[float]) -> Iterator[str]:
-    """The cuts of the descending aorta and the branches that are not where they should be."""
-    for name, length, goal in zip(clipped.ends.names[1:], cuts, wanted, strict=False):
-        vessel = {"descending": "descending aorta"}.get(name, f"{name.replace('_', ' ')} artery")
-        if length < _SHORT * goal:
-            yield f"The {vessel} ends or forks after {length:.1f} mm, short of the cut at {goal:.1f} mm."
-        elif length > _LONG * goal:
-            yield f"The {vessel} comes free only after {length:.1f} mm, beyond the cut at {goal:.1f} mm."
-
-
-def _flaws(aorta: Aorta, clipped: Clipped) -> Iterator[str]:
-    if clipped.largest_hole > _TORN * typical_radius(aorta.centerline.trunk):
-        yield f"A hole of {clipped.largest_hole:.0f} mm in the wall was closed. Check the segmentation."
-    if clipped.handles:
-        yield "The wall has a tunnel, or two vessels are fused. Separate them in the segmentation."
-
-
 @register("Clip Vessel Branches", paper="aorta", takes={"get_aortic_clip_lengths": _CLIP_VALUES})
 def meshing_clip_vessel_branches(
     doc: Document,
@@ -285,22 +239,20 @@ def meshing_clip_vessel_branches(
     (before, after), (start, end) = stretch.on(aorta, 0), stretch.on(aorta, scale)
     start = start + scale * inlettrim if (cut := given_cut(layer, "inlet_cut")) is None else cut
     end = end if (cut := given_cut(layer, "descending_cut")) is None else cut
-    doc.doubt(layer, *_unlike(aorta, stretch, branched, referencehandedness))
+    doc.doubt(layer, *unlike(aorta, stretch, branched, referencehandedness))
 
     wall = Wall.of(layer.world)
     clipped = clip_aorta(wall, aorta, end - aorta.descending, branch if branched else None, max(start, 0))
     cuts = [aorta.descending + clipped.lengths[0] - after, *clipped.lengths[1:]]
-    if inletanchor != "end" and clipped.start - start > (1 - _SHORT) * aorta.span:
-        doc.doubt(layer, f"The ascending aorta starts {clipped.start - start:.1f} mm short of its cut.")
-    doc.doubt(
-        layer, *_misplaced(clipped, cuts, [end - after, *[branch] * len(cuts)]), *_flaws(aorta, clipped)
-    )
-    ends = replace(clipped.ends, centres=layer.to_local(clipped.ends.centres))
+    wanted = [end - after, *[branch] * len(cuts[1:])]
+    lacking = shortfalls(aorta, clipped.start - start if before else 0.0, cuts, wanted)
+    doc.doubt(layer, *misplaced(clipped, lacking, cuts, wanted), *flaws(aorta, clipped))
+    ends = clipped.reaching(lacking).transformed(np.linalg.inv(layer.matrix))
     doc.current = keeping(layer.with_world(clipped.mesh), clipped.course).with_side(ends)
     return {
         **anatomy_of(layer),
         "trunklength": cuts[0],
-        "inletlength": 0.0 if inletanchor == "end" else before - clipped.start,
+        "inletlength": before - clipped.start if before else 0.0,
         "branchlength": min(cuts[1:], default=0.0),
         **{f"clipped_length_{name}": length for name, length in zip(ends.names[1:], cuts, strict=True)},
         "mesh_id": doc.current_id,

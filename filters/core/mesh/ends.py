@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from shapefilters.core.arrays import Points
+from shapefilters.core.arrays import Matrix, Points
+from shapefilters.core.transform import transform
 
 
 @dataclass(frozen=True)
@@ -11,3 +12,8 @@ class NamedEnds:
 
     names: tuple[str, ...]
     centres: Points
+    goals: Points | None = None  # If a tube stops short: where each centre would be, had they all gone on.
+
+    def transformed(self, matrix: Matrix) -> "NamedEnds":
+        goals = None if self.goals is None else transform(matrix, self.goals)
+        return NamedEnds(self.names, transform(matrix, self.centres), goals)

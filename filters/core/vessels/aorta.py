@@ -86,7 +86,7 @@ class Aorta:
 
     def anchors(self) -> tuple[dict[str, float], dict[str, float]]:
         """The positions from which the inlet's cut, and the descending aorta's, can be measured."""
-        inlet, trunk = {"end": 0.0, "apex": self.apex}, {"apex": self.apex}
+        inlet, trunk = {"apex": self.apex}, {"apex": self.apex}
         if self.branches:
             inlet["branch"], trunk["branch"] = self.course.ostia[[0, -1]]
         return inlet if self.root is None else inlet | {"root": self.root}, trunk
@@ -193,11 +193,15 @@ def _from_the_inlet(
     return centerline, arch, root, inlet is not None or is_clear(signs)
 
 
-def _is_an_arch(trunk: Tube, arch: Arch) -> bool:
-    """Whether a bend is as tight and as wide as an aorta's."""
+def _is_an_arch(centerline: Centerline, arch: Arch, branches: list[int]) -> bool:
+    """Whether a bend is as tight as an aorta's, and no thinner than what follows it or joins it."""
+    trunk = centerline.trunk
     top = trunk.radius_at(arch.apex + arch.span * np.linspace(-0.8, 0.8, 30))
-    below = trunk.radius_at(arch.apex + arch.span * np.linspace(2, 5, 30))
-    return bool(np.median(top) > arch.span / _WIDEST and top.max() > _THIN * np.median(below))
+    below = trunk.radius_at(
+        np.linspace(*np.minimum(arch.apex + arch.span * np.array([1, 5]), trunk.length), 30)
+    )
+    joining = max((centerline.vessels[i].calibre for i in branches), default=0)
+    return bool(np.median(top) > max(arch.span / _WIDEST, joining) and top.max() > _THIN * np.median(below))
 
 
 def find_aorta(
@@ -216,7 +220,7 @@ def find_aorta(
     ostia = np.array([centerline.ostium(i) for i in chosen])
     ends = _arch_ends(ostia, arch.apex, arch.span)
     bend = tightest_bend(trunk, *ostia[[0, -1]] if chosen else ends)
-    if bend is None or not _is_an_arch(trunk, arch):
+    if bend is None or not _is_an_arch(centerline, arch, chosen):
         raise BadInput(
             "The vessel has no aortic arch: it does not turn back on itself. If it is a thoracic aorta, its "
             "arch or a limb is missing, or lies outside the image."

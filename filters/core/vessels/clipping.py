@@ -1,10 +1,10 @@
 """Clipping an aorta to its inlet, a length of descending aorta and a length of each arch branch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, lengths
+from shapefilters.core.arrays import Floats, Points, lengths
 from shapefilters.core.errors import BadInput, DegenerateInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.ends import NamedEnds
@@ -24,10 +24,16 @@ _TOUCHING = "Two vessels are fused where one must be cut. Separate them in the s
 class Clipped:
     mesh: Mesh
     ends: NamedEnds
+    outward: Points  # The direction in which each end faces.
     course: Course
     start: float  # The position of the inlet on the whole trunk.
     lengths: list[float]  # Of the descending aorta, and of each arch branch that was kept.
     largest_hole: float  # The diameter of the largest hole that was closed in the wall.
+
+    def reaching(self, shortfalls: Floats) -> NamedEnds:
+        """Its ends, with a goal straight ahead of each by so much."""
+        goals = self.ends.centres + shortfalls[:, None] * self.outward
+        return replace(self.ends, goals=goals if shortfalls.any() else None)
 
     @property
     def handles(self) -> int:
@@ -104,6 +110,7 @@ def clip_aorta(
     return Clipped(
         mesh,
         NamedEnds(("inlet", "descending", *aorta.branch_names)[: len(order)], centres[order]),
+        np.vstack([-centerline.trunk.tangent_at(first), sections.normals[: len(cuts)]]),
         aorta.course.between(first, cuts[0]),
         float(first),
         [float(at - (vessels[i].origin if i else aorta.descending)) for i, at in cuts.items()],

@@ -67,7 +67,7 @@ def inlet_rooms(aortas: Sequence[Aorta], anchor: InletAnchor) -> Floats:
 def inlet_length(aortas: Sequence[Aorta], anchor: InletAnchor) -> float:
     """The longest cut of the ascending aorta before an anchor."""
     rooms = inlet_rooms(aortas, anchor)
-    if anchor == "end" or not len(rooms := np.maximum(rooms[np.isfinite(rooms)], 0)):
+    if not len(rooms := np.maximum(rooms[np.isfinite(rooms)], 0)):
         return 0.0
     return longest_cut(rooms, np.inf, 0 if anchor == "root" else _STUNTED_INLET)
 
@@ -82,10 +82,13 @@ class Stretch:
     trunk_length: float
 
     def on(self, aorta: Aorta, scale: float = 1.0) -> tuple[float, float]:
-        """Its ends as positions, which may lie beyond the trunk's. An anchor that is lacking is estimated."""
+        """Its ends as positions, which may lie beyond the trunk's.
+
+        A branch that is lacking is taken to be at its usual place. Without a root, the start stays as it is.
+        """
         (inlet, trunk), (first, last) = aorta.anchors(), aorta.course.arch
-        start = inlet.get(self.inlet_anchor, first if self.inlet_anchor == "branch" else 0.0)
-        start -= 0 if self.inlet_anchor == "end" else scale * self.inlet_length
+        at = inlet.get(self.inlet_anchor, first if self.inlet_anchor == "branch" else None)
+        start = 0.0 if at is None else at - scale * self.inlet_length
         return start, trunk.get(self.trunk_anchor, last) + scale * self.trunk_length
 
 
