@@ -127,7 +127,8 @@ def template_of(
 def judged(fit: Registration, target: Mesh, allowed_faults: int) -> tuple[Result, list[str]]:
     """A fit's figures, and the reasons to doubt it."""
     mesh = fit.surface
-    gaps, folded, crossing = distances(mesh, target), len(folds(mesh)), int(self_intersections(mesh).sum())
+    gaps = distances(mesh, target)
+    folded, crossing = (0, 0) if fit.clean else (len(folds(mesh)), int(self_intersections(mesh).sum()))
     doubts = [fit.doubt] if fit.doubt else []
     if max(folded, crossing) > allowed_faults:
         doubts.append(f"The fitted surface has {folded} folds and {crossing} self-intersecting faces.")

@@ -16,7 +16,13 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh.remesh import MOST_VERTICES
 from shapefilters.core.mesh.repair import repair
 from shapefilters.core.registration import PreparedMesh
-from shapefilters.core.registration.cohort import Outline, ends_named_after, mean_template, most_typical_first
+from shapefilters.core.registration.cohort import (
+    Outline,
+    ends_named_after,
+    mean_template,
+    most_typical_first,
+    representatives,
+)
 from shapefilters.core.registration.pairing import pair_up, rigid_part
 from shapefilters.core.transform import resizing
 from shapefilters.core.units import to_unit_of
@@ -51,14 +57,14 @@ class _Case:
 Cases = dict[MeshId, _Case]
 
 
-def _cases(doc: Document, without: MeshId | Auto) -> Cases:
-    """What gives each case's surface, the most typical first. A case that is no surface fails."""
+def _cases(doc: Document, without: MeshId | Auto) -> tuple[Cases, list[Outline]]:
+    """What gives each case's surface, and its outline, the most typical first. One that is no surface fails."""
     layers = doc.cohort(without=None if without == "auto" else without, at_least=1)
     cases = {mesh_id: _Case(layer, place < _KEPT) for place, (mesh_id, layer) in enumerate(layers.items())}
 
     def outline(mesh_id: MeshId) -> Outline | None:
         try:
-            return Outline.of(cases[mesh_id]().ready())
+            return layers[mesh_id].find(Outline) or Outline.of(cases[mesh_id]())
         except BadInput as error:
             doc.fail(layers[mesh_id], str(error))
             return None
@@ -67,7 +73,8 @@ def _cases(doc: Document, without: MeshId | Auto) -> Cases:
     if not outlines:
         raise BadInput("None of the visible layers is a surface.")
     ids = list(outlines)
-    return {ids[k]: cases[ids[k]] for k in most_typical_first(list(outlines.values()))}
+    order = [ids[k] for k in most_typical_first(list(outlines.values()))]
+    return {i: cases[i] for i in order}, [outlines[i] for i in order]
 
 
 @register("Align Cohort Rigidly", cohort=True, methods="The surfaces were aligned rigidly.", paper="aorta")
@@ -82,7 +89,7 @@ def compute_matrix_by_cohort_alignment(doc: Document, *, referencemesh: MeshId |
     Returns:
         `aligned_to`, the name of that layer.
     """
-    cases = _cases(doc, referencemesh)
+    cases, outlines = _cases(doc, referencemesh)
     layer = doc[next(iter(cases)) if referencemesh == "auto" else referencemesh]
     reference, others = surface_of(layer).ready(), [i for i in cases if doc[i] is not layer]
 
@@ -96,6 +103,8 @@ def compute_matrix_by_cohort_alignment(doc: Document, *, referencemesh: MeshId |
 
     for mesh_id, moved in zip(others, doc.map(aligned, others), strict=True):
         doc[mesh_id] = moved
+    for mesh_id, outline in zip(cases, outlines, strict=True):  # They spare the template a look at every case.
+        doc[mesh_id] = doc[mesh_id].with_side(outline)
     return {"aligned_to": layer.case or layer.name}
 
 
@@ -133,8 +142,9 @@ def generate_cohort_template(
 ) -> Result:
     """Add a template for the visible layers: their mean shape, or one that you give.
 
-    It starts as the most typical case, is registered on all, and becomes the mean of the results, until it
-    settles. Every case has the same say whatever its size, and one that fits badly has none.
+    It starts as the most typical case, is registered on the cases, and becomes the mean of the results, until
+    it settles. Each has the same say whatever its size, and one that fits badly has none. The default method
+    takes twelve cases, from typical to unusual ones; the published method takes all.
 
     Args:
         givenmesh: A layer to take as the template, with its own vertices. `auto` for none.
@@ -152,7 +162,7 @@ def generate_cohort_template(
     """
     if templatefile and givenmesh != "auto":
         raise BadInput("Give the template as 'givenmesh' or as 'templatefile', not both.")
-    settings, cases = settings_for(method, published), _cases(doc, givenmesh)
+    settings, (cases, outlines) = settings_for(method, published), _cases(doc, givenmesh)
     notes = []
     if templatefile or givenmesh != "auto":
         given = Layer(templatefile, read_mesh(templatefile)) if givenmesh == "auto" else doc[givenmesh]
@@ -160,11 +170,14 @@ def generate_cohort_template(
         if givenmesh != "auto":
             doc[givenmesh] = replace(given, visible=False)
     else:
+        sample = list(cases.values())
+        if method == "default":
+            sample = [_Case(sample[k].layer, keep=True) for k in representatives(outlines)]
         if tolerance == "auto":
-            radius = np.median([case().mesh.radius for case in list(cases.values())[:_TYPICAL]])
+            radius = np.median(doc.map(lambda case: case().mesh.radius, sample[:_KEPT]))
             tolerance = min(_SETTLED, _SETTLED_IN_RADII * float(radius))
         mean = mean_template(
-            list(cases.values()),
+            sample,
             settings,
             vertex_count=templatevertices,
             tolerance=tolerance,

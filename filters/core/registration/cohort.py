@@ -1,5 +1,6 @@
 """The template of a cohort: the shape that is the mean of its own registrations."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from shapefilters.core.mesh.quality import distances, folds
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.procrustes.generalised import superimpose
 from shapefilters.core.procrustes.pairwise import fit_rigid
+from shapefilters.core.registration.levels import nominal_count
 from shapefilters.core.registration.pairing import pair_up
 from shapefilters.core.registration.settings import PublishedSettings, Settings
 from shapefilters.core.registration.surface import PreparedMesh
@@ -33,6 +35,9 @@ _FOLDED, _DISTANT = 0.02, 2.0
 # one before, the template goes only half as far toward the next mean, which averages that out.
 _FALLING = 0.5
 _USUAL_ROUNDS = 3
+# The mean of so many lies a third as far from the cohort's as a case does, which the fits do not notice.
+_SAMPLE = 12
+_ROUGH = nominal_count(1)  # The first round only has to leave the first case behind: these vertices do.
 
 
 @dataclass(frozen=True)
@@ -54,14 +59,21 @@ class Outline:
 def most_typical_first(outlines: Sequence[Outline]) -> list[int]:
     """The cases in order: the commonest topology first, and then by how near they are to the rest."""
     topologies, proportions = [o.topology for o in outlines], np.array([o.proportions for o in outlines])
+    counts, end_counts = Counter(topologies), np.array(topologies)[:, 0]
 
     def oddness(k: int) -> tuple:
         ends, rims, euler = topologies[k]
-        alike = np.array([other[0] == ends for other in topologies])
+        alike = end_counts == ends
         distance = np.sort(lengths(proportions[alike] - proportions[k])).sum()
-        return -alike.sum(), rims - ends, -topologies.count(topologies[k]), -euler, distance, *proportions[k]
+        return -alike.sum(), rims - ends, -counts[topologies[k]], -euler, distance, *proportions[k]
 
     return sorted(range(len(outlines)), key=oddness)
+
+
+def representatives(outlines: Sequence[Outline]) -> list[int]:
+    """The few that shape the template: the first, and others evenly down a `most_typical_first` list."""
+    alike = [k for k, outline in enumerate(outlines) if outline.topology[0] == outlines[0].topology[0]]
+    return [alike[k * len(alike) // _SAMPLE] for k in range(_SAMPLE)] if len(alike) > _SAMPLE else alike
 
 
 def ends_named_after(template: PreparedMesh, cases: Sequence[PreparedMesh]) -> NamedEnds | None:
@@ -89,7 +101,10 @@ class MeanTemplate:
 
 
 def _trusted_fit(template: Template, case: Callable[[], PreparedMesh]) -> Job[tuple[Points, bool] | None]:
-    """The template's vertices on a case, and whether the fit is good enough to average."""
+    """The template's vertices on a case, and whether the fit is good enough to average.
+
+    A run stores them, so they are centred and in single precision.
+    """
     with suppress(BadInput):
         target = case()
         # A mean shows no trace of a few folded faces.
@@ -97,7 +112,8 @@ def _trusted_fit(template: Template, case: Callable[[], PreparedMesh]) -> Job[tu
         edge = fit.surface.even_edge(min(len(fit.vertices), len(target.mesh.vertices)))
         close = not len(fit.loss) or np.sqrt(fit.loss[-1]) < _DISTANT * edge
         paired = fit.paired_ends == len(template.surface.ends) and not fit.doubt
-        return fit.vertices, close and paired and len(folds(fit.surface)) < _FOLDED * len(fit.vertices)
+        trusted = close and paired and len(folds(fit.surface)) < _FOLDED * len(fit.vertices)
+        return (fit.vertices - target.mesh.centroid).astype(np.float32), trusted
     return None
 
 
@@ -124,11 +140,12 @@ def mean_template(
     Every case has the same say in the template's shape, whatever its size.
     """
     first = cases[0]()
-    mesh, ends, used = remesh(first.mesh, vertex_count), first.named_ends, 0
+    rough = isinstance(settings, Settings) and min(len(cases), most_rounds) > 1 and vertex_count > 2 * _ROUGH
+    mesh, ends, used = remesh(first.mesh, _ROUGH if rough else vertex_count), first.named_ends, 0
     moves: list[float] = []
     stride = 1.0
     device = chosen_device(device, settings.work(vertex_count), min(most_rounds, _USUAL_ROUNDS) * len(cases))
-    while len(moves) < most_rounds and (not moves or moves[-1] >= tolerance):
+    while len(moves) < most_rounds and (len(moves) <= rough or moves[-1] >= tolerance):
         template = Template(mesh, settings, ends=ends, device=device)
         fitted = template.batched(partial(_trusted_fit, template), len(first.mesh.vertices))
         fits = [fit for fit in map(fitted, cases) if fit]

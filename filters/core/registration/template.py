@@ -40,6 +40,7 @@ class Registration:
     loss: Floats  # (steps,) before each step, as a squared length.
     paired_ends: int
     doubt: str  # Why the ends may be paired wrongly, if they may.
+    clean: bool = False  # Whether it was searched for folds and crossings, and has none.
 
 
 class Template(Fitter):
@@ -99,20 +100,19 @@ class Template(Fitter):
             pairing = pair_up(source, target, align=align)
             pairing = replace(pairing, matrix=rigid_part(pairing.matrix, source.mesh.centroid))
             points, loss = yield self._method.request(pairing)
-            fitted = self._placed(points, pairing)
+            fitted, clean = self._placed(points, pairing), False
         else:
             pairing = pair_up(source, target.refined(len(source.mesh.vertices)), align=align)
-            fitted, loss = yield from self._flow(self._method, pairing, untangle)
+            fitted, loss, clean = yield from self._flow(self._method, pairing, untangle)
         strays = (self.mesh.vertices - source.mesh.vertices.take(self._stand_ins, axis=0)) @ pairing.matrix[
             :3, :3
         ].T
         vertices = fitted.vertices.take(self._stand_ins, axis=0) + strays
-        return Registration(
-            vertices, fitted, loss * scale_of(pairing.matrix) ** 2, len(pairing.rims), pairing.doubt
-        )
+        loss = loss * scale_of(pairing.matrix) ** 2
+        return Registration(vertices, fitted, loss, len(pairing.rims), pairing.doubt, clean)
 
-    def _flow(self, flow: Flow, pairing: Pairing, untangle: bool) -> Job[tuple[Mesh, Floats]]:
-        """The default fit. If it is tangled, the cleaner of it and a slower one at full effort."""
+    def _flow(self, flow: Flow, pairing: Pairing, untangle: bool) -> Job[tuple[Mesh, Floats, bool]]:
+        """The default fit, its loss and whether it is clean. A tangled one is tried again at full effort."""
         attempts = []
         for effort, patience in ((effort_for(self.surface, pairing), 1), (1.0, _PATIENCE)):
             points, loss = yield flow.request(pairing, effort, patience)
@@ -122,7 +122,8 @@ class Template(Fitter):
             attempts.append((left, folded, fitted, loss))
             if not pairing.rims or (not left and folded < _TRAPPED):
                 break
-        return min(attempts, key=lambda attempt: attempt[:2])[2:]
+        left, _, fitted, loss = min(attempts, key=lambda attempt: attempt[:2])
+        return fitted, loss, untangle and not left and not self._tangled.any()
 
     def _placed(self, points: Points, pairing: Pairing) -> Mesh:
         if not np.isfinite(points).all():
