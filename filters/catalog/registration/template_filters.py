@@ -58,7 +58,7 @@ Cases = dict[MeshId, _Case]
 
 
 def _cases(doc: Document, without: MeshId | Auto) -> tuple[Cases, list[Outline]]:
-    """What gives each case's surface, and its outline, the most typical first. One that is no surface fails."""
+    """What gives each case's surface, and its outline, the most typical first. Non-surfaces fail."""
     layers = doc.cohort(without=None if without == "auto" else without, at_least=1)
     cases = {mesh_id: _Case(layer, place < _KEPT) for place, (mesh_id, layer) in enumerate(layers.items())}
 
@@ -103,7 +103,9 @@ def compute_matrix_by_cohort_alignment(doc: Document, *, referencemesh: MeshId |
 
     for mesh_id, moved in zip(others, doc.map(aligned, others), strict=True):
         doc[mesh_id] = moved
-    for mesh_id, outline in zip(cases, outlines, strict=True):  # They spare the template a look at every case.
+    for mesh_id, outline in zip(
+        cases, outlines, strict=True
+    ):  # They spare the template a look at every case.
         doc[mesh_id] = doc[mesh_id].with_side(outline)
     return {"aligned_to": layer.case or layer.name}
 

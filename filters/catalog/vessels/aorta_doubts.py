@@ -47,8 +47,11 @@ def shortfalls(aorta: Aorta, inlet: float, cuts: list[float], wanted: list[float
     return np.where(gaps > _SHORT * np.abs([2 * aorta.span, *wanted]), gaps, 0)
 
 
-def misplaced(clipped: Clipped, lacking: Floats, cuts: list[float], wanted: list[float]) -> Iterator[str]:
-    """The cuts that are not where they should be, from the `shortfalls`."""
+def misplaced(
+    clipped: Clipped, lacking: Floats, cuts: list[float], wanted: list[float], *, excused: bool
+) -> Iterator[str]:
+    """The cuts that are not where they should be. The `shortfalls` count unless they are excused."""
+    lacking = lacking * (not excused)
     if lacking[0]:
         yield f"The ascending aorta starts {lacking[0]:.1f} mm short of its cut."
     for name, short, length, goal in zip(clipped.ends.names[1:], lacking[1:], cuts, wanted, strict=True):

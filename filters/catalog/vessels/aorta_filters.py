@@ -1,13 +1,14 @@
 """Filters that make thoracic aortas comparable. Their lengths are in millimetres."""
 
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
 
 from shapefilters.catalog.vessels.aorta_doubts import flaws, misplaced, shortfalls, unlike
 from shapefilters.catalog.vessels.aorta_layers import anatomy_of, aorta_of, given_cut, identified
 from shapefilters.catalog.vessels.vessel_layers import keeping
+from shapefilters.core.arrays import Floats
 from shapefilters.core.errors import BadInput
 from shapefilters.core.units import Unit
 from shapefilters.core.vessels import lengths as clip
@@ -17,17 +18,13 @@ from shapefilters.core.vessels.handedness import usual_handedness
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.document import Document
 from shapefilters.layers import Layer
-from shapefilters.parameters import Auto, Method, NonNegative, Positive
+from shapefilters.parameters import Auto, Method, NonNegative, Positive, Range
 from shapefilters.registry import Result, register
 
-_CLIP_VALUES: tuple[str, ...] = (
-    "trunklength",
-    "branchlength",
-    "referencearch",
-    "referencehandedness",
-    "trunkonly",
+_CLIP_VALUES = (
+    *("trunklength", "branchlength", "referencearch", "referencehandedness", "trunkonly"),
+    *("trunkanchor", "inletanchor", "inletlength", "leastshown"),
 )
-_CLIP_VALUES += ("trunkanchor", "inletanchor", "inletlength")
 _ANCHORS = {"root": "the sinotubular junction", "branch": "the first arch branch", "apex": "the arch's apex"}
 
 
@@ -63,6 +60,17 @@ def compute_matrix_by_aortic_anatomy(doc: Document, *, unit: Unit = "auto", inle
     return anatomy_of(doc.current)
 
 
+def _stretch(
+    aortas: list[Aorta], inlet: InletAnchor, before: float | Auto, trunk: TrunkAnchor, after: float | Auto
+) -> tuple[clip.Stretch, Floats]:
+    """The stretch, with the longest lengths that the aortas allow for `auto`, and their `inlet_rooms`."""
+    after = clip.trunk_length(aortas, trunk) if after == "auto" else after
+    rooms = clip.inlet_rooms(aortas, inlet, after)
+    return clip.Stretch(
+        inlet, clip.inlet_length(rooms, inlet) if before == "auto" else before, trunk, after
+    ), rooms
+
+
 def _why_trunks(aortas: list[Aorta], trunkonly: bool) -> str:
     usual = f"{clip.with_usual_branches(aortas)} of {len(aortas)} aortas have the usual three arch branches"
     if trunkonly:
@@ -70,14 +78,15 @@ def _why_trunks(aortas: list[Aorta], trunkonly: bool) -> str:
     return f"The arch branches are modelled, since {usual}."
 
 
-def _why_inlet(aortas: dict[str, Aorta], stretch: clip.Stretch) -> str:
-    rooms = clip.inlet_rooms(list(aortas.values()), stretch.inlet_anchor)
+def _why_inlet(aortas: dict[str, Aorta], rooms: Floats, stretch: clip.Stretch) -> str:
     shortest = list(aortas)[np.where(rooms >= stretch.inlet_length, rooms, np.inf).argmin()]
-    roots = sum(aorta.root is not None for aorta in aortas.values())
+    rootless = [f"'{name}'" for name, aorta in aortas.items() if aorta.root is None]
+    few = f" (all but {', '.join(rootless)})" * (0 < len(rootless) <= min(3, len(aortas) / 4))
     return (
-        f"{roots} of {len(aortas)} aortas show their root, so the ascending aorta's length is "
-        f"{'' if stretch.inlet_anchor == 'root' else 'not '}in the model. It starts {stretch.inlet_length:g} "
-        f"mm before {_ANCHORS[stretch.inlet_anchor]}, which is as far as '{shortest}' was segmented."
+        f"{len(aortas) - len(rootless)} of {len(aortas)} aortas show their root{few}, so the ascending "
+        f"aorta's length is {'' if stretch.inlet_anchor == 'root' else 'not '}in the model. It starts "
+        f"{stretch.inlet_length:g} mm before {_ANCHORS[stretch.inlet_anchor]}, which is as far as "
+        f"'{shortest}' was segmented."
     )
 
 
@@ -108,8 +117,7 @@ def get_aortic_clip_lengths(
 ) -> Result:
     """Choose where the visible aortas are clipped: at the same anatomy, within what they all cover.
 
-    A few stunted cases do not shorten the others. Clipping then marks them for review, and also those
-    that are mirror images of most.
+    A few stunted cases do not shorten the others. What they lack then counts as unobserved.
 
     Args:
         trunklength: The length of descending aorta in mm, from the last arch branch or, in a model of the
@@ -122,12 +130,13 @@ def get_aortic_clip_lengths(
             `branch`, or the `apex`. `end` leaves it as segmented. `auto` is the root if all show it, and
             otherwise the branch or, in a model of the trunk, the apex.
         inletlength: How far before that it is cut, in mm; `auto` is as far as the cohort allows.
-        method: With `published`, the inlet stays as segmented unless it is given an anchor or a length.
+        method: With `published`, the inlet stays as segmented unless it is given an anchor or a length,
+            and a stunted case is marked for review.
 
     Returns:
         The parameters of Clip Vessel Branches: `trunklength`, `branchlength`, `referencearch`,
-        `referencehandedness`, `trunkonly`, `trunkanchor`, `inletanchor` and `inletlength`; `referencearea`
-        for remeshing, the typical area of a clipped wall; and `notes`, which say why.
+        `referencehandedness`, `trunkonly`, `trunkanchor`, `inletanchor`, `inletlength` and `leastshown`;
+        `referencearea` for remeshing, the typical area of a clipped wall; and `notes`, which say why.
     """
     layers = list(doc.cohort(at_least=1).values())
     found = doc.map(partial(_usable, doc), layers, "Measuring the vessels")
@@ -148,14 +157,9 @@ def get_aortic_clip_lengths(
     if inletanchor == "auto":
         rooted = free_inlet and all(aorta.root is not None for aorta in aortas)
         inletanchor = "end" if free_inlet and method == "published" else "root" if rooted else anchor
-    stretch = clip.Stretch(
-        inletanchor,
-        clip.inlet_length(aortas, inletanchor) if inletlength == "auto" else inletlength,
-        anchor,
-        clip.trunk_length(aortas, anchor) if trunklength == "auto" else trunklength,
-    )
+    stretch, rooms = _stretch(aortas, inletanchor, inletlength, anchor, trunklength)
     if free_inlet and inletanchor != "end":
-        notes.append(_why_inlet(named, stretch))
+        notes.append(_why_inlet(named, rooms, stretch))
     branch = (clip.branch_length(aortas) or clip.PAPER_BRANCH) if branchlength == "auto" else branchlength
     areas = [clip.clipped_area(aorta, stretch, 0 if trunkonly else branch) for aorta in aortas]
     return {
@@ -167,6 +171,7 @@ def get_aortic_clip_lengths(
         "trunkanchor": anchor,
         "inletanchor": inletanchor,
         "inletlength": stretch.inlet_length,
+        "leastshown": 1.0 if method == "published" else clip.LEAST_SHOWN,
         "referencearea": round(np.median(areas)),
         "notes": notes,
     }
@@ -187,12 +192,13 @@ def meshing_clip_vessel_branches(
     trunkanchor: TrunkAnchor | Auto = "auto",
     inletanchor: InletAnchor | Auto = "auto",
     inletlength: NonNegative | Auto = "auto",
+    leastshown: Annotated[float, Range(0, 1)] | Auto = "auto",
 ) -> Result:
     """Clip the current mesh, an aorta, at right angles to its trunk and its arch branches.
 
     A closed inlet is opened. Side branches and holes are smoothed over. The mesh may be raw, in any pose
     and unit: its own coordinates keep that unit, and its matrix scales it to millimetres. An arch
-    variant, a vessel that is too short, or a mirror image of the cohort's aortas, is marked for review.
+    variant, a wall that is far too short, or a mirror image of the cohort's aortas, is marked for review.
     In a run, a point in the table's column `inlet_cut` or `descending_cut` moves that cut of one case.
 
     Args:
@@ -209,34 +215,32 @@ def meshing_clip_vessel_branches(
         referencehandedness: An arch whose handedness clearly has the other sign is marked. `auto` is the
             cohort's, or else 0, which marks none.
         trunkanchor: The last arch `branch`, or the arch's `apex`. `auto` is the cohort's choice, or else
-            the branch if that is kept.
+            the branch if there is one.
         inletanchor: What the inlet's cut is measured from: the `root`, the first `branch` or the `apex`.
             `end` leaves it as segmented. `auto` is the cohort's choice, or else `end` unless a length
             is given.
         inletlength: How far before that it is cut, in mm. `auto` is the cohort's choice, or else as far as
             the aorta allows.
+        leastshown: A wall that stops short of a cut needs no review if it has this share of the trunk
+            between the cuts. `auto` is the cohort's choice, or else 1.
 
     Returns:
         `trunklength`, `inletlength` and `branchlength` as cut (the shortest branch), `clipped_length_…` of
-        each vessel, what Identify Aorta returns, and `mesh_id`.
+        each vessel, `shown_share` of the trunk between the cuts, what Identify Aorta returns, and `mesh_id`.
     """
     layer = identified(doc, doc.current, unit, inlet)
     aorta = aorta_of(layer)
     branched = bool(aorta.branches) if trunkonly == "auto" else not trunkonly
     if trunkanchor == "auto":
-        trunkanchor = "branch" if branched else "apex"
+        trunkanchor = "branch" if aorta.branches else "apex"
     if inletanchor == "auto":
         inletanchor = "end" if inletlength == "auto" else trunkanchor
     scale = 1.0 if referencearch in ("auto", 0) else clip.gauge(aorta, trunkanchor) / float(referencearch)
     alone = [aorta.scaled(1 / scale)]
-    stretch = clip.Stretch(
-        inletanchor,
-        clip.inlet_length(alone, inletanchor) if inletlength == "auto" else inletlength,
-        trunkanchor,
-        clip.trunk_length(alone, trunkanchor) if trunklength == "auto" else trunklength,
-    )
+    stretch, _ = _stretch(alone, inletanchor, inletlength, trunkanchor, trunklength)
     branch = scale * (clip.branch_length(alone) if branchlength == "auto" else branchlength)
-    (before, after), (start, end) = stretch.on(aorta, 0), stretch.on(aorta, scale)
+    before, after = stretch.anchors_on(aorta, scale)
+    start, end = stretch.ends(before, after, scale)
     start = start + scale * inlettrim if (cut := given_cut(layer, "inlet_cut")) is None else cut
     end = end if (cut := given_cut(layer, "descending_cut")) is None else cut
     doc.doubt(layer, *unlike(aorta, stretch, branched, referencehandedness))
@@ -246,7 +250,9 @@ def meshing_clip_vessel_branches(
     cuts = [aorta.descending + clipped.lengths[0] - after, *clipped.lengths[1:]]
     wanted = [end - after, *[branch] * len(cuts[1:])]
     lacking = shortfalls(aorta, clipped.start - start if before else 0.0, cuts, wanted)
-    doc.doubt(layer, *misplaced(clipped, lacking, cuts, wanted), *flaws(aorta, clipped))
+    shown = float(1 - lacking[:2].sum() / (end - start))
+    excused = leastshown != "auto" and leastshown < 1 and shown >= leastshown
+    doc.doubt(layer, *misplaced(clipped, lacking, cuts, wanted, excused=excused), *flaws(aorta, clipped))
     ends = clipped.reaching(lacking).transformed(np.linalg.inv(layer.matrix))
     doc.current = keeping(layer.with_world(clipped.mesh), clipped.course).with_side(ends)
     return {
@@ -255,5 +261,6 @@ def meshing_clip_vessel_branches(
         "inletlength": before - clipped.start if before else 0.0,
         "branchlength": min(cuts[1:], default=0.0),
         **{f"clipped_length_{name}": length for name, length in zip(ends.names[1:], cuts, strict=True)},
+        "shown_share": shown,
         "mesh_id": doc.current_id,
     }

@@ -64,7 +64,9 @@ def given_cut(layer: Layer, column: str) -> float | None:
 def _found(doc: Document, layer: Layer, inlet: str) -> Aorta:
     wall = Wall.of(layer.world)
     centerline = kept(layer, Centerline) or trace_centerline(wall)
-    aorta = find_aorta(wall, centerline, inlet_of(layer, inlet), _branches_of(layer))
+    aorta = find_aorta(
+        wall, centerline, inlet_of(layer, inlet), _branches_of(layer), lps=bool(layer.frame.space)
+    )
     if limb := aorta.missing_limb:
         which = f"The {limb} aorta" if aorta.clear_inlet else f"A limb, probably the {limb} aorta,"
         doc.doubt(

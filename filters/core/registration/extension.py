@@ -1,4 +1,4 @@
-"""Continuing a tube that stops short of the template's, so that its end is not pinned to the template's rim."""
+"""Continuing a tube that stops short, so that its end is not pinned to the template's rim."""
 
 import numpy as np
 

@@ -14,8 +14,8 @@ from shapefilters.core.vessels.arch_model import Arch, fit_arch, search_arch
 from shapefilters.core.vessels.centerline import Centerline
 from shapefilters.core.vessels.ends import last_whole_section
 from shapefilters.core.vessels.handedness import measure_handedness
-from shapefilters.core.vessels.inlet import is_clear, starts_at, votes
-from shapefilters.core.vessels.root import Root, root_of
+from shapefilters.core.vessels.inlet import Reading, is_clear, starts_at, votes
+from shapefilters.core.vessels.root import root_of
 from shapefilters.core.vessels.tube import Tube, first_rise
 from shapefilters.core.vessels.wall import Wall
 
@@ -28,7 +28,8 @@ _ARCH_MM = (10.0, 180.0)  # From a preterm baby to a giant aneurysm, and so is t
 _DIAMETER_MM = (4.0, 70.0)
 _ILIAC, _ABDOMEN = 0.5, 3.0  # An iliac artery's least calibre in aortic radii, and distance in spans.
 _ARCH = (-0.35, 0.0)  # Where the first and the last branch usually arise, in spans from the apex.
-_LEAST_LIMBS = (0.5, 0.9)  # In spans from the apex. The root lies 1.2 to 1.9 before it.
+_LEAST_LIMBS = (0.6, 1.0)  # In spans from the apex. The root lies 1.2 to 1.9 before it.
+_LEAST_ROOTED = 0.9  # With the root nearer, the bend is the ascending aorta's own, and the arch comes later.
 _STUMP = 0.3  # In arch sizes. The first branch usually arises 0.8 to 1.3 from the inlet.
 _WIDEST = 16.0  # In its own radii. An arch spans 5 to 11, and a wider bend is that of a winding vessel.
 _THIN = 0.6  # An arch with less than this share of the calibre far below it is a bend of an iliac artery.
@@ -66,6 +67,7 @@ class Aorta:
     root: float | None  # The position of the sinotubular junction, if the root shows.
     start: float  # The first position at which a section misses the trunk's end.
     room: Floats  # The longest cut of the descending aorta, and of each arch branch.
+    missing_limb: str  # The limb of which too little was segmented for a whole aorta; empty if neither is.
     clear_inlet: bool  # Whether the user named the inlet, or its signs agree.
     handedness: float  # In degrees; a mirror image has the opposite.
 
@@ -84,20 +86,16 @@ class Aorta:
         """The first position at which a cut does not depend on where the segmentation stopped."""
         return self.start + _END_MARGIN * float(self.centerline.trunk.radius_at(self.start))
 
-    def anchors(self) -> tuple[dict[str, float], dict[str, float]]:
-        """The positions from which the inlet's cut, and the descending aorta's, can be measured."""
-        inlet, trunk = {"apex": self.apex}, {"apex": self.apex}
-        if self.branches:
-            inlet["branch"], trunk["branch"] = self.course.ostia[[0, -1]]
-        return inlet if self.root is None else inlet | {"root": self.root}, trunk
+    def anchor(self, name: InletAnchor, reach: float = np.inf, *, last: bool = False) -> float | None:
+        """The position from which a cut is measured, if it shows. Of the branches, it is the first or `last`.
 
-    @property
-    def missing_limb(self) -> str:
-        """The limb of which too little was segmented for a whole aorta; empty if neither is."""
-        if self.branches and self.course.ostia[0] < _STUMP * self.size:
-            return "ascending"
-        limbs = np.array([self.apex, self.centerline.trunk.length - self.apex]) / self.span / _LEAST_LIMBS
-        return "" if limbs.min() >= 1 else ("ascending", "descending")[limbs.argmin()]
+        The apex is fitted as if the trunk ended at `reach` after it, as another case's may.
+        """
+        if name == "apex":
+            return fit_arch(self.centerline.trunk, self.apex, self.span, reach).apex
+        if name == "branch":
+            return float(self.course.ostia[-last]) if self.branches else None
+        return self.root if name == "root" else None
 
     @property
     def branch_names(self) -> tuple[str, ...]:
@@ -176,21 +174,17 @@ def _room(wall: Wall, centerline: Centerline, branches: list[int], descending: f
     return np.array(room)
 
 
-def _from_the_inlet(
-    wall: Wall, centerline: Centerline, inlet: Floats | None
-) -> tuple[Centerline, Arch, Root | None, bool]:
-    """The centerline from its inlet, its arch and root, and whether the inlet is clear."""
-    found = [(*search_arch(way.trunk), way) for way in (centerline, centerline.reversed())]
-    (cost, apex, span, centerline), (rival, _, _, other) = sorted(found, key=lambda option: option[0])
-    arch = fit_arch(centerline.trunk, apex, span)
-    root, other_root = root_of(wall, centerline.trunk), root_of(wall, other.trunk)
-    # A flared end of the descending aorta looks like a root that was cut through its sinuses.
-    here, there = (r is not None and r.annulus is not None for r in (root, other_root))
-    signs = votes(centerline, arch, arch_branches(centerline, arch), rival - cost, here - there)
-    if not (signs.sum() >= 0 if inlet is None else starts_at(centerline, inlet)):
-        centerline, root = other, other_root
-        arch = fit_arch(other.trunk, other.trunk.length - arch.apex, arch.span)
-    return centerline, arch, root, inlet is not None or is_clear(signs)
+def _readings(wall: Wall, centerline: Centerline) -> list[Reading]:
+    """The tree from each end of its trunk, with the arch model on the likeliest bend."""
+    ways = [centerline, centerline.reversed()]
+    found = [search_arch(way.trunk) for way in ways]
+    if found[1] < found[0]:
+        ways.reverse()
+    _, apex, span = min(found)
+    return [
+        Reading(way, fit_arch(way.trunk, at, span), root_of(wall, way.trunk))
+        for way, at in zip(ways, (apex, centerline.trunk.length - apex), strict=True)
+    ]
 
 
 def _is_an_arch(centerline: Centerline, arch: Arch, branches: list[int]) -> bool:
@@ -204,16 +198,35 @@ def _is_an_arch(centerline: Centerline, arch: Arch, branches: list[int]) -> bool
     return bool(np.median(top) > max(arch.span / _WIDEST, joining) and top.max() > _THIN * np.median(below))
 
 
+def _missing_limb(reading: Reading, ostia: Floats) -> str:
+    """`ostia` are the positions of the arch branches, in arch sizes."""
+    if (ostia < _STUMP).any():
+        return "ascending"
+    if reading.root and reading.root.annulus is not None and reading.limbs[0] < _LEAST_ROOTED:
+        return "descending"
+    shares = reading.limbs / _LEAST_LIMBS
+    return "" if shares.min() >= 1 else ("ascending", "descending")[shares.argmin()]
+
+
 def find_aorta(
-    wall: Wall, centerline: Centerline, inlet: Floats | None = None, branches: int | Points | None = None
+    wall: Wall,
+    centerline: Centerline,
+    inlet: Floats | None = None,
+    branches: int | Points | None = None,
+    *,
+    lps: bool = False,
 ) -> Aorta:
     """Recognise an aorta in a vessel tree. Raises BadInput if it has no arch.
 
     If they are known, `inlet` is a point near the inlet, and `branches` the number of arch branches or
-    a (k, 3) point on each.
+    a (k, 3) point on each. With `lps`, the coordinates follow the patient's axes.
     """
-    centerline, arch, root, clear = _from_the_inlet(wall, centerline, inlet)
-    trunk = centerline.trunk
+    likelier, other = _readings(wall, centerline)
+    signs = votes(likelier, other, lps=lps)
+    reading = (
+        likelier if (signs.sum() >= 0 if inlet is None else starts_at(likelier.centerline, inlet)) else other
+    )
+    centerline, arch, root, trunk = reading.centerline, reading.arch, reading.root, reading.centerline.trunk
     chosen = (
         arch_branches(centerline, arch) if branches is None else named_branches(centerline, arch, branches)
     )
@@ -236,6 +249,7 @@ def find_aorta(
         root=root.junction if root else None,
         start=trunk.length - last_whole_section(wall, trunk.reversed(), trunk.length - tubular),
         room=_room(wall, centerline, chosen, ends[1], arch.span),
-        clear_inlet=clear,
+        missing_limb=_missing_limb(reading, ostia / bend.size),
+        clear_inlet=inlet is not None or is_clear(signs),
         handedness=measure_handedness(centerline, arch, chosen, bend),
     )

@@ -76,14 +76,16 @@ def search_arch(trunk: Tube) -> tuple[float, float, float]:
     return float(costs.min()), float(apexes.flat[costs.argmin()]), float(spans.flat[costs.argmin()])
 
 
-def fit_arch(trunk: Tube, apex: float, span: float) -> Arch:
+def fit_arch(trunk: Tube, apex: float, span: float, reach: float = np.inf) -> Arch:
     """Refine a rough arch by Gauss-Newton steps on Σ w‖trunk(s) − pose · span · model((s − apex) / span)‖².
 
-    The weights follow the estimate, so that the result depends on the stretch within the window alone.
+    The weights follow the estimate, so that the result depends on the stretch within the window alone,
+    and on nothing that lies further than `reach` after the apex.
     """
     guess, low, high = np.array([apex, span]), [0, span / 2], [trunk.length, 1.5 * span]
     for _ in range(_MOST_STEPS):
         first, last = np.clip(guess[0] + guess[1] * np.take(_WINDOW, [0, -1]), 0, trunk.length)
+        last = min(last, guess[0] + reach)
         positions, nudge = np.linspace(first, last, _SAMPLES), _SETTLED * span
         apexes, spans = (guess + nudge * np.eye(3, 2, -1)).T[..., None]
         curves = spans[..., None] * _curve((positions - apexes) / spans)

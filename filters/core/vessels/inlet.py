@@ -1,51 +1,83 @@
 """Which end of an aorta is its inlet. No one sign always holds, so several vote."""
 
 import re
+from dataclasses import dataclass
 
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Points, lengths
 from shapefilters.core.errors import BadInput
-from shapefilters.core.vessels.arch import heading
+from shapefilters.core.vessels.arch import arch_branches, heading
 from shapefilters.core.vessels.arch_model import Arch
 from shapefilters.core.vessels.centerline import Centerline
+from shapefilters.core.vessels.root import Root
 
-_DECISIVE = 0.012  # The arch model's advantage where one limb is far too long for an ascending aorta.
+_LONG = (1.65, 2.2)  # In spans from the apex, by both readings. No ascending aorta is longer than the first.
 _DISEASED = np.log(1.7)  # Limbs that differ by more have an aneurysm, which either of them can have.
 _CLEAR = 1.5  # The least majority that needs no review: more than any one sign that disease can reverse.
 _DISSENT = 0.5  # Signs against it may weigh this share of those for it.
+_UPRIGHT = 0.8  # The least cosine between a lying patient's arch and the image's axis toward the head.
+_FRONT_RIGHT = np.array([-0.45, -0.9, 0])  # In LPS, from the descending to the ascending aorta.
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A vessel tree as an aorta whose trunk starts at the inlet."""
+
+    centerline: Centerline
+    arch: Arch
+    root: Root | None
+
+    @property
+    def limbs(self) -> Floats:
+        """The trunk's length before the apex and after it, in spans."""
+        return np.array([self.arch.apex, self.centerline.trunk.length - self.arch.apex]) / self.arch.span
 
 
 def _vote(value: float | np.floating, usual: float, weight: float) -> float:
     return weight * float(np.clip(value / usual, -1, 1))
 
 
-def votes(centerline: Centerline, arch: Arch, branches: list[int], advantage: float, root: int) -> Floats:
-    """How strongly each sign says that the trunk starts at the inlet; negative if it ends there.
-
-    `advantage` is how much less the arch model costs in this direction than in the other. `root` is 1
-    if an aortic root shows at the start alone, and −1 if at the end alone.
-    """
-    trunk, away = centerline.trunk, np.linspace(0.3, 1.2, 20) * arch.span
-    before, after = trunk.radius_at(arch.apex - away), trunk.radius_at(arch.apex + away)
-    narrowing = np.log(np.percentile(before, 15) / np.percentile(after, 15))
-    limbs = np.maximum([arch.apex, trunk.length - arch.apex], arch.span / 100)
-    signs = [
-        _vote(advantage, _DECISIVE, 6),  # Only the descending aorta is long and straight.
-        _vote(np.log(limbs[1] / limbs[0]), 0.7, 0.75),  # It is mostly segmented further, too.
-        _vote(narrowing, 0.2, 1.4 if abs(narrowing) < _DISEASED else 0.6),  # It is narrower.
-        _vote(root, 1, 1.4),
+def _branch_signs(centerline: Centerline, arch: Arch) -> list[float]:
+    """The first branch is the widest, and the nearest to its neighbour; and branches lean with the flow."""
+    if not (branches := arch_branches(centerline, arch)):
+        return [0, 0, 0]
+    vessels, ostia = [centerline.vessels[i] for i in branches], [centerline.ostium(i) for i in branches]
+    gaps = np.maximum(np.diff(ostia), arch.span / 100)
+    leans = [heading(v) @ centerline.trunk.tangent_at(at) for v, at in zip(vessels, ostia, strict=True)]
+    return [
+        _vote(np.log(vessels[0].calibre / vessels[-1].calibre), 0.25, 1),
+        _vote(np.log(gaps[-1] / gaps[0]), 0.5, 0.75) if len(gaps) else 0,
+        _vote(np.mean(leans), 0.3, 1),
     ]
-    if branches:
-        vessels, ostia = [centerline.vessels[i] for i in branches], [centerline.ostium(i) for i in branches]
-        gaps = np.maximum(np.diff(ostia), arch.span / 100)
-        leans = [heading(vessel) @ trunk.tangent_at(at) for vessel, at in zip(vessels, ostia, strict=True)]
-        signs += [
-            _vote(np.log(vessels[0].calibre / vessels[-1].calibre), 0.25, 1),  # The first is the widest,
-            _vote(np.log(gaps[-1] / gaps[0]), 0.5, 0.75) if len(gaps) else 0,  # and lies nearest to the next.
-            _vote(np.mean(leans), 0.3, 1),  # Branches lean with the flow.
+
+
+def _signs(reading: Reading, rival: Reading, lps: bool) -> Floats:
+    """What speaks for a reading. A sign that its rival cannot contradict has twice the weight."""
+    trunk, arch, root = reading.centerline.trunk, reading.arch, reading.root
+    away, limbs = np.linspace(0.2, 1, 20) * arch.span, reading.limbs.clip(0.01)
+    narrowing = np.log(np.median(trunk.radius_at(arch.apex - away) / trunk.radius_at(arch.apex + away)))
+    across = (trunk.point_at(arch.apex - away) - trunk.point_at(arch.apex + away)).mean(axis=0) / arch.span
+    # A flared end of the descending aorta looks like a root that was cut through its sinuses.
+    rooted = root is not None and root.annulus is not None
+    return np.array(
+        [
+            2 * np.interp((limbs[1] + rival.limbs[0]) / 2, _LONG, [0, 6]),  # Only the descending is long.
+            _vote(np.log(limbs[1] / limbs[0]), 0.7, 0.75),  # It is mostly segmented further, too,
+            _vote(narrowing, 0.2, 1.4 if abs(narrowing) < _DISEASED else 0.6),  # and is narrower.
+            2 * _vote(rooted, 1, 2),
+            _vote(across @ _FRONT_RIGHT, 0.4, 2) * (lps and arch.up[2] > _UPRIGHT),
+            *_branch_signs(reading.centerline, arch),
         ]
-    return np.array(signs)
+    )
+
+
+def votes(reading: Reading, rival: Reading, *, lps: bool = False) -> Floats:
+    """How strongly each sign favours one reading over that from the trunk's other end.
+
+    With `lps`, the coordinates are the patient's: toward the left, the back and the head.
+    """
+    return (_signs(reading, rival, lps) - _signs(rival, reading, lps)) / 2
 
 
 def is_clear(signs: Floats) -> bool:

@@ -14,14 +14,18 @@ _CHILD_ARCH = 50.0  # Adult arches span 55 to 120 mm.
 _MIXED = 1.3  # With a child among them, arches that differ by this factor differ by growth.
 _UNLIKE = 2.2  # Arches that differ by this factor do so whatever their age.
 # A vessel with less than this share of the usual length is stunted. Branches vary far more than trunks.
-_STUNTED_TRUNK, _STUNTED_BRANCH, _STUNTED_INLET = 0.7, 0.5, 0.4
+_STUNTED_TRUNK, _STUNTED_BRANCH = 0.7, 0.5
 _USUAL_SHARE = 0.9  # The branches are modelled if this share of a cohort can join such a model.
+LEAST_SHOWN = 0.66  # A stunted case joins the model if it has this share of the modelled trunk.
 _MOST_STUNTED = 0.2  # More short cases than this share are the cohort's protocol, not mishaps.
 
 
 def ages_mix(sizes: Floats) -> bool:
     """Whether arches differ so much that one length would not fall at the same anatomy."""
-    return bool(sizes.max() / sizes.min() > (_MIXED if sizes.min() < _CHILD_ARCH else _UNLIKE))
+    if sizes.min() < _CHILD_ARCH:
+        return bool(sizes.max() > _MIXED * sizes.min())
+    small, large = np.quantile(sizes, [0.1, 0.9], method="nearest")  # One odd adult changes nobody's cuts.
+    return bool(large > _UNLIKE * small)
 
 
 def longest_cut(rooms: Floats, paper: float, stunted: float) -> float:
@@ -55,21 +59,25 @@ def keeps_branches(aortas: Sequence[Aorta]) -> bool:
 
 def trunk_length(aortas: Sequence[Aorta], anchor: TrunkAnchor) -> float:
     """The longest cut of the descending aorta after an anchor."""
-    rooms = [a.descending + a.room[0] - a.anchors()[1].get(anchor, a.descending) for a in aortas]
-    return longest_cut(np.array(rooms), _PAPER_TRUNK, _STUNTED_TRUNK)
+    length = np.inf
+    for _ in range(2):  # The apex moves a little with the length.
+        rooms = [
+            a.descending + a.room[0] - (a.anchor(anchor, length, last=True) or a.descending) for a in aortas
+        ]
+        length = longest_cut(np.array(rooms), min(length, _PAPER_TRUNK), _STUNTED_TRUNK)
+    return length
 
 
-def inlet_rooms(aortas: Sequence[Aorta], anchor: InletAnchor) -> Floats:
-    """How far before an anchor each can be cut. It is infinite for one that lacks the anchor."""
-    return np.array([aorta.anchors()[0].get(anchor, np.inf) - aorta.first_cut for aorta in aortas])
+def inlet_rooms(aortas: Sequence[Aorta], anchor: InletAnchor, reach: float) -> Floats:
+    """How far before an anchor each can be cut, with `reach` of descending aorta. NaN without the anchor."""
+    return np.array([(aorta.anchor(anchor, reach) or np.nan) - aorta.first_cut for aorta in aortas])
 
 
-def inlet_length(aortas: Sequence[Aorta], anchor: InletAnchor) -> float:
-    """The longest cut of the ascending aorta before an anchor."""
-    rooms = inlet_rooms(aortas, anchor)
+def inlet_length(rooms: Floats, anchor: InletAnchor) -> float:
+    """The longest cut of the ascending aorta before an anchor, from the `inlet_rooms`."""
     if not len(rooms := np.maximum(rooms[np.isfinite(rooms)], 0)):
         return 0.0
-    return longest_cut(rooms, np.inf, 0 if anchor == "root" else _STUNTED_INLET)
+    return longest_cut(rooms, np.inf, 0 if anchor == "root" else _STUNTED_TRUNK)
 
 
 @dataclass(frozen=True)
@@ -81,19 +89,23 @@ class Stretch:
     trunk_anchor: TrunkAnchor
     trunk_length: float
 
-    def on(self, aorta: Aorta, scale: float = 1.0) -> tuple[float, float]:
-        """Its ends as positions, which may lie beyond the trunk's.
+    def anchors_on(self, aorta: Aorta, scale: float = 1.0) -> tuple[float | None, float]:
+        """The positions of its anchors. A branch that is lacking is taken to be at its usual place."""
+        reach, (first, last) = scale * self.trunk_length, aorta.course.arch
+        before = aorta.anchor(self.inlet_anchor, reach) or (first if self.inlet_anchor == "branch" else None)
+        return before, aorta.anchor(self.trunk_anchor, reach, last=True) or last
 
-        A branch that is lacking is taken to be at its usual place. Without a root, the start stays as it is.
-        """
-        (inlet, trunk), (first, last) = aorta.anchors(), aorta.course.arch
-        at = inlet.get(self.inlet_anchor, first if self.inlet_anchor == "branch" else None)
-        start = 0.0 if at is None else at - scale * self.inlet_length
-        return start, trunk.get(self.trunk_anchor, last) + scale * self.trunk_length
+    def ends(self, before: float | None, after: float, scale: float = 1.0) -> tuple[float, float]:
+        """Its ends as positions, which may lie beyond the trunk's. Without an anchor, the start stays."""
+        return (
+            0.0 if before is None else before - scale * self.inlet_length,
+            after + scale * self.trunk_length,
+        )
 
 
 def clipped_area(aorta: Aorta, stretch: Stretch, branch: float) -> float:
     """An estimate of the wall's area once it is clipped, from its radii."""
-    kept = aorta.centerline.trunk.between(*np.clip(stretch.on(aorta), 0, aorta.descending + aorta.room[0]))
+    ends = stretch.ends(*stretch.anchors_on(aorta))
+    kept = aorta.centerline.trunk.between(*np.clip(ends, 0, aorta.descending + aorta.room[0]))
     calibres = sum(aorta.centerline.vessels[i].calibre for i in aorta.branches)
     return float(2 * np.pi * (np.trapezoid(kept.radii, kept.along) + calibres * branch))
