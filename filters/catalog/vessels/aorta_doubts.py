@@ -7,7 +7,7 @@ import numpy as np
 from shapefilters.core.arrays import Floats
 from shapefilters.core.vessels.aorta import Aorta
 from shapefilters.core.vessels.arch import typical_radius
-from shapefilters.core.vessels.clipping import Clipped
+from shapefilters.core.vessels.clipping import OVERLONG, Clipped
 from shapefilters.core.vessels.handedness import is_opposite
 from shapefilters.core.vessels.lengths import Stretch
 from shapefilters.parameters import Auto
@@ -18,7 +18,7 @@ _CAUSES = {
     "bovine": "two branches instead of three: it is bovine",
     "four branches": "four branches: an isolated left vertebral or an aberrant right subclavian artery",
 }
-_SHORT, _LONG = 0.02, 1.3  # A cut that is short by this share, or this many times too long, is elsewhere.
+_SHORT = 0.02  # A cut that is short by this share falls at other anatomy.
 _TORN = 1.0  # A hole wider than this many radii of the aorta is missing wall, not a side branch's opening.
 
 
@@ -58,7 +58,7 @@ def misplaced(
         vessel = {"descending": "descending aorta"}.get(name, f"{name.replace('_', ' ')} artery")
         if short:
             yield f"The {vessel} ends or forks after {length:.1f} mm, short of the cut at {goal:.1f} mm."
-        elif length > _LONG * goal:
+        elif length > OVERLONG * goal:
             yield f"The {vessel} comes free only after {length:.1f} mm, beyond the cut at {goal:.1f} mm."
     if lacking.any():
         yield "With 'include' it joins the model, and what it lacks counts as unobserved."
@@ -67,5 +67,5 @@ def misplaced(
 def flaws(aorta: Aorta, clipped: Clipped) -> Iterator[str]:
     if clipped.largest_hole > _TORN * typical_radius(aorta.centerline.trunk):
         yield f"A hole of {clipped.largest_hole:.0f} mm in the wall was closed. Check the segmentation."
-    if clipped.handles:
+    if clipped.mesh.handles:
         yield "The wall has a tunnel, or two vessels are fused. Separate them in the segmentation."

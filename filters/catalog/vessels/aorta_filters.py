@@ -1,39 +1,22 @@
 """Filters that make thoracic aortas comparable. Their lengths are in millimetres."""
 
-from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 
 from shapefilters.catalog.vessels.aorta_doubts import flaws, misplaced, shortfalls, unlike
 from shapefilters.catalog.vessels.aorta_layers import anatomy_of, aorta_of, given_cut, identified
+from shapefilters.catalog.vessels.stretch_filters import CLIP_VALUES
 from shapefilters.catalog.vessels.vessel_layers import keeping
-from shapefilters.core.arrays import Floats
-from shapefilters.core.errors import BadInput
 from shapefilters.core.units import Unit
 from shapefilters.core.vessels import lengths as clip
-from shapefilters.core.vessels.aorta import Aorta, InletAnchor, TrunkAnchor
+from shapefilters.core.vessels.aorta import InletAnchor, TrunkAnchor
 from shapefilters.core.vessels.clipping import clip_aorta
-from shapefilters.core.vessels.handedness import usual_handedness
+from shapefilters.core.vessels.profile import profile_of
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.document import Document
-from shapefilters.layers import Layer
-from shapefilters.parameters import Auto, Method, NonNegative, Positive, Range
+from shapefilters.parameters import Auto, NonNegative, Positive, Range
 from shapefilters.registry import Result, register
-
-_CLIP_VALUES = (
-    *("trunklength", "branchlength", "referencearch", "referencehandedness", "trunkonly"),
-    *("trunkanchor", "inletanchor", "inletlength", "leastshown"),
-)
-_ANCHORS = {"root": "the sinotubular junction", "branch": "the first arch branch", "apex": "the arch's apex"}
-
-
-def _usable(doc: Document, layer: Layer) -> Aorta | None:
-    try:
-        return aorta_of(identified(doc, layer))
-    except BadInput as error:
-        doc.fail(layer, str(error))
-        return None
 
 
 @register(
@@ -60,124 +43,7 @@ def compute_matrix_by_aortic_anatomy(doc: Document, *, unit: Unit = "auto", inle
     return anatomy_of(doc.current)
 
 
-def _stretch(
-    aortas: list[Aorta], inlet: InletAnchor, before: float | Auto, trunk: TrunkAnchor, after: float | Auto
-) -> tuple[clip.Stretch, Floats]:
-    """The stretch, with the longest lengths that the aortas allow for `auto`, and their `inlet_rooms`."""
-    after = clip.trunk_length(aortas, trunk) if after == "auto" else after
-    rooms = clip.inlet_rooms(aortas, inlet, after)
-    return clip.Stretch(
-        inlet, clip.inlet_length(rooms, inlet) if before == "auto" else before, trunk, after
-    ), rooms
-
-
-def _why_trunks(aortas: list[Aorta], trunkonly: bool) -> str:
-    usual = f"{clip.with_usual_branches(aortas)} of {len(aortas)} aortas have the usual three arch branches"
-    if trunkonly:
-        return f"The trunk alone is modelled, since {usual} at a usable length, and nine tenths must."
-    return f"The arch branches are modelled, since {usual}."
-
-
-def _why_inlet(aortas: dict[str, Aorta], rooms: Floats, stretch: clip.Stretch) -> str:
-    shortest = list(aortas)[np.where(rooms >= stretch.inlet_length, rooms, np.inf).argmin()]
-    rootless = [f"'{name}'" for name, aorta in aortas.items() if aorta.root is None]
-    few = f" (all but {', '.join(rootless)})" * (0 < len(rootless) <= min(3, len(aortas) / 4))
-    return (
-        f"{len(aortas) - len(rootless)} of {len(aortas)} aortas show their root{few}, so the ascending "
-        f"aorta's length is {'' if stretch.inlet_anchor == 'root' else 'not '}in the model. It starts "
-        f"{stretch.inlet_length:g} mm before {_ANCHORS[stretch.inlet_anchor]}, which is as far as "
-        f"'{shortest}' was segmented."
-    )
-
-
-@register(
-    "Choose Aortic Clip Lengths",
-    cohort=True,
-    hands_on=(*_CLIP_VALUES, "referencearea"),
-    methods="{% if inletanchor != 'end' %}The ascending aorta was clipped {{ inletlength | number }} mm "
-    f"before {{{{ {_ANCHORS}[inletanchor] }}}}. "
-    "{% endif %}The descending aorta was clipped {{ trunklength | number }} mm after "
-    "{% if trunkanchor == 'apex' %}the apex of a semicircle with straight limbs that was fitted to the "
-    "centerline{% else %}the last arch branch{% endif %}"
-    "{% if trunkonly %}, and any branches were removed and their openings closed{% else %}, and each arch "
-    "branch {{ branchlength | number }} mm from the arch{% endif %}{% if referencearch %}, for an arch "
-    "that spans {{ referencearch | number }} mm and in proportion for the others{% endif %}.",
-    paper="aorta",
-)
-def get_aortic_clip_lengths(
-    doc: Document,
-    *,
-    trunklength: Positive | Auto = "auto",
-    branchlength: Positive | Auto = "auto",
-    scaling: Literal["auto", "on", "off"] = "auto",
-    trunkonly: bool | Auto = "auto",
-    inletanchor: InletAnchor | Auto = "auto",
-    inletlength: NonNegative | Auto = "auto",
-    method: Method = "default",
-) -> Result:
-    """Choose where the visible aortas are clipped: at the same anatomy, within what they all cover.
-
-    A few stunted cases do not shorten the others. What they lack then counts as unobserved.
-
-    Args:
-        trunklength: The length of descending aorta in mm, from the last arch branch or, in a model of the
-            trunk, from the arch's apex; `auto` is at most 140.
-        branchlength: The length of each arch branch in mm; `auto` is at most 18.
-        scaling: Whether lengths are in proportion to each arch's size; `auto` if children and adults mix.
-        trunkonly: Keep the trunk alone, with the branch openings closed, so that any arch can join. `auto`
-            does unless nine tenths have the usual three branches.
-        inletanchor: What the inlet's cut is measured from: the `root` (its sinotubular junction), the first
-            `branch`, or the `apex`. `end` leaves it as segmented. `auto` is the root if all show it, and
-            otherwise the branch or, in a model of the trunk, the apex.
-        inletlength: How far before that it is cut, in mm; `auto` is as far as the cohort allows.
-        method: With `published`, the inlet stays as segmented unless it is given an anchor or a length,
-            and a stunted case is marked for review.
-
-    Returns:
-        The parameters of Clip Vessel Branches: `trunklength`, `branchlength`, `referencearch`,
-        `referencehandedness`, `trunkonly`, `trunkanchor`, `inletanchor`, `inletlength` and `leastshown`;
-        `referencearea` for remeshing, the typical area of a clipped wall; and `notes`, which say why.
-    """
-    layers = list(doc.cohort(at_least=1).values())
-    found = doc.map(partial(_usable, doc), layers, "Measuring the vessels")
-    if not (named := {layer.case: aorta for layer, aorta in zip(layers, found, strict=True) if aorta}):
-        raise BadInput("None of the meshes is an aorta.")
-    named = {name: aorta for name, aorta in named.items() if not aorta.missing_limb} or named
-    handedness, notes = usual_handedness(np.array([aorta.handedness for aorta in named.values()])), []
-    if trunkonly == "auto":
-        trunkonly = not clip.keeps_branches(list(named.values()))
-        notes.append(_why_trunks(list(named.values()), trunkonly))
-    named = {name: aorta for name, aorta in named.items() if trunkonly or not aorta.variant} or named
-    anchor: TrunkAnchor = "apex" if trunkonly else "branch"
-    sizes = np.array([clip.gauge(aorta, anchor) for aorta in named.values()])
-    scaled = clip.ages_mix(sizes) if scaling == "auto" else scaling == "on"
-    if scaled:
-        named = {name: a.scaled(clip.ADULT_ARCH / clip.gauge(a, anchor)) for name, a in named.items()}
-    aortas, free_inlet = list(named.values()), inletanchor == inletlength == "auto"
-    if inletanchor == "auto":
-        rooted = free_inlet and all(aorta.root is not None for aorta in aortas)
-        inletanchor = "end" if free_inlet and method == "published" else "root" if rooted else anchor
-    stretch, rooms = _stretch(aortas, inletanchor, inletlength, anchor, trunklength)
-    if free_inlet and inletanchor != "end":
-        notes.append(_why_inlet(named, rooms, stretch))
-    branch = (clip.branch_length(aortas) or clip.PAPER_BRANCH) if branchlength == "auto" else branchlength
-    areas = [clip.clipped_area(aorta, stretch, 0 if trunkonly else branch) for aorta in aortas]
-    return {
-        "trunklength": stretch.trunk_length,
-        "branchlength": branch,
-        "referencearch": clip.ADULT_ARCH if scaled else 0.0,
-        "referencehandedness": round(handedness),
-        "trunkonly": trunkonly,
-        "trunkanchor": anchor,
-        "inletanchor": inletanchor,
-        "inletlength": stretch.inlet_length,
-        "leastshown": 1.0 if method == "published" else clip.LEAST_SHOWN,
-        "referencearea": round(np.median(areas)),
-        "notes": notes,
-    }
-
-
-@register("Clip Vessel Branches", paper="aorta", takes={"get_aortic_clip_lengths": _CLIP_VALUES})
+@register("Clip Vessel Branches", paper="aorta", takes={"get_aortic_clip_lengths": CLIP_VALUES})
 def meshing_clip_vessel_branches(
     doc: Document,
     *,
@@ -237,7 +103,7 @@ def meshing_clip_vessel_branches(
         inletanchor = "end" if inletlength == "auto" else trunkanchor
     scale = 1.0 if referencearch in ("auto", 0) else clip.gauge(aorta, trunkanchor) / float(referencearch)
     alone = [aorta.scaled(1 / scale)]
-    stretch, _ = _stretch(alone, inletanchor, inletlength, trunkanchor, trunklength)
+    stretch, _ = clip.stretch_of(alone, inletanchor, inletlength, trunkanchor, trunklength)
     branch = scale * (clip.branch_length(alone) if branchlength == "auto" else branchlength)
     before, after = stretch.anchors_on(aorta, scale)
     start, end = stretch.ends(before, after, scale)
@@ -254,7 +120,8 @@ def meshing_clip_vessel_branches(
     excused = leastshown != "auto" and leastshown < 1 and shown >= leastshown
     doc.doubt(layer, *misplaced(clipped, lacking, cuts, wanted, excused=excused), *flaws(aorta, clipped))
     ends = clipped.reaching(lacking).transformed(np.linalg.inv(layer.matrix))
-    doc.current = keeping(layer.with_world(clipped.mesh), clipped.course).with_side(ends)
+    profile = profile_of(wall, aorta.course, aorta.centerline)
+    doc.current = keeping(layer.with_world(clipped.mesh), clipped.course, profile).with_side(ends)
     return {
         **anatomy_of(layer),
         "trunklength": cuts[0],

@@ -3,7 +3,7 @@
 import re
 
 from shapefilters.catalog.vessels.vessel_layers import inlet_of, keeping, kept
-from shapefilters.core.arrays import Points
+from shapefilters.core.arrays import Floats, Points
 from shapefilters.core.errors import BadInput
 from shapefilters.core.transform import transform
 from shapefilters.core.units import MILLIMETRES, Unit
@@ -61,13 +61,25 @@ def given_cut(layer: Layer, column: str) -> float | None:
     return float(position)
 
 
+def _written(layer: Layer, point: Floats) -> str:
+    """A point of the world as a user would copy it into the table."""
+    return " ".join(f"{x:.5g}" for x in layer.to_local(point[None])[0])
+
+
 def _found(doc: Document, layer: Layer, inlet: str) -> Aorta:
     wall = Wall.of(layer.world)
     centerline = kept(layer, Centerline) or trace_centerline(wall)
     aorta = find_aorta(
         wall, centerline, inlet_of(layer, inlet), _branches_of(layer), lps=bool(layer.frame.space)
     )
-    if limb := aorta.missing_limb:
+    if aorta.missing == "arch":
+        place = _written(layer, aorta.centerline.trunk.point_at(aorta.apex))
+        doc.doubt(
+            layer,
+            f"The arch may be missing: the bend at '{place}' is more like a kink of the descending aorta. "
+            "If it is the arch, 'include' lets the case in.",
+        )
+    elif limb := aorta.missing:
         which = f"The {limb} aorta" if aorta.clear_inlet else f"A limb, probably the {limb} aorta,"
         doc.doubt(
             layer,
@@ -75,8 +87,7 @@ def _found(doc: Document, layer: Layer, inlet: str) -> Aorta:
             f"more of its {limb} part.",
         )
     elif not aorta.clear_inlet:
-        ends = layer.to_local(aorta.centerline.trunk.points[[0, -1]])
-        start, end = (" ".join(f"{x:.5g}" for x in point) for point in ends)
+        start, end = (_written(layer, point) for point in aorta.centerline.trunk.points[[0, -1]])
         doc.doubt(
             layer,
             f"It is not clear which end is the ascending aorta: '{start}' was taken as the inlet, not "

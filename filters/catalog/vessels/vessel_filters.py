@@ -25,7 +25,7 @@ def as_aorta(wall: Wall, centerline: Centerline) -> Aorta | None:
         aorta = find_aorta(wall, centerline)
     except BadInput:
         return None
-    return None if aorta.missing_limb else aorta
+    return None if aorta.missing else aorta
 
 
 def _polyline(centerline: Centerline, name: str) -> Layer:

@@ -10,7 +10,7 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.transform import resizing, scale_of
 from shapefilters.core.units import Gauge, plausible_units
 from shapefilters.core.vessels.arch import arch_branches, named_branches, tightest_bend, typical_radius
-from shapefilters.core.vessels.arch_model import Arch, fit_arch, search_arch
+from shapefilters.core.vessels.arch_model import fit_arch, search_arch
 from shapefilters.core.vessels.centerline import Centerline
 from shapefilters.core.vessels.ends import last_whole_section
 from shapefilters.core.vessels.handedness import measure_handedness
@@ -18,6 +18,7 @@ from shapefilters.core.vessels.inlet import Reading, is_clear, starts_at, votes
 from shapefilters.core.vessels.root import root_of
 from shapefilters.core.vessels.tube import Tube, first_rise
 from shapefilters.core.vessels.wall import Wall
+from shapefilters.core.vessels.wholeness import Part, is_an_arch, missing_part
 
 InletAnchor = Literal["end", "root", "branch", "apex"]
 TrunkAnchor = Literal["branch", "apex"]
@@ -28,12 +29,8 @@ _ARCH_MM = (10.0, 180.0)  # From a preterm baby to a giant aneurysm, and so is t
 _DIAMETER_MM = (4.0, 70.0)
 _ILIAC, _ABDOMEN = 0.5, 3.0  # An iliac artery's least calibre in aortic radii, and distance in spans.
 _ARCH = (-0.35, 0.0)  # Where the first and the last branch usually arise, in spans from the apex.
-_LEAST_LIMBS = (0.6, 1.0)  # In spans from the apex. The root lies 1.2 to 1.9 before it.
-_LEAST_ROOTED = 0.9  # With the root nearer, the bend is the ascending aorta's own, and the arch comes later.
-_STUMP = 0.3  # In arch sizes. The first branch usually arises 0.8 to 1.3 from the inlet.
-_WIDEST = 16.0  # In its own radii. An arch spans 5 to 11, and a wider bend is that of a winding vessel.
-_THIN = 0.6  # An arch with less than this share of the calibre far below it is a bend of an iliac artery.
-_COMMON_ORIGIN = 3.0  # In its radii. A brachiocephalic artery forks later, unless it gives off a carotid.
+_JUNCTION = 0.8  # In spans before the apex. A root ends at 0.9 to 1.7, so a nearer waist is something else.
+_COMMON_ORIGIN = 2.5  # In its radii. A brachiocephalic artery forks later, unless it gives off a carotid.
 _BULGE = 0.08  # A fork begins where the sections' spread has grown by this much.
 _END_MARGIN = 0.5  # In radii. Nearer to where a segmentation stops, it is rounded, and its axis is a guess.
 
@@ -67,7 +64,7 @@ class Aorta:
     root: float | None  # The position of the sinotubular junction, if the root shows.
     start: float  # The first position at which a section misses the trunk's end.
     room: Floats  # The longest cut of the descending aorta, and of each arch branch.
-    missing_limb: str  # The limb of which too little was segmented for a whole aorta; empty if neither is.
+    missing: Part  # What was not segmented, or too little of it for a whole aorta.
     clear_inlet: bool  # Whether the user named the inlet, or its signs agree.
     handedness: float  # In degrees; a mirror image has the opposite.
 
@@ -108,10 +105,9 @@ class Aorta:
         """The arch's variant in a word or two."""
         count, centerline = len(self.branches), self.centerline
         if count == 2:
-            first = centerline.vessels[self.branches[0]]
-            forks = list(filter(centerline.is_fork, centerline.children(self.branches[0])))
-            feet = centerline.starts()[forks] - centerline.starts()[self.branches[0]]
-            if (feet < first.origin + _COMMON_ORIGIN * first.calibre).any():
+            first = self.branches[0]
+            forks = any(map(centerline.is_fork, centerline.children(first)))
+            if forks and self.room[1] < _COMMON_ORIGIN * centerline.vessels[first].calibre:
                 return "bovine"
         return _VARIANTS[count] if count < len(_VARIANTS) else f"{count} branches"
 
@@ -187,27 +183,6 @@ def _readings(wall: Wall, centerline: Centerline) -> list[Reading]:
     ]
 
 
-def _is_an_arch(centerline: Centerline, arch: Arch, branches: list[int]) -> bool:
-    """Whether a bend is as tight as an aorta's, and no thinner than what follows it or joins it."""
-    trunk = centerline.trunk
-    top = trunk.radius_at(arch.apex + arch.span * np.linspace(-0.8, 0.8, 30))
-    below = trunk.radius_at(
-        np.linspace(*np.minimum(arch.apex + arch.span * np.array([1, 5]), trunk.length), 30)
-    )
-    joining = max((centerline.vessels[i].calibre for i in branches), default=0)
-    return bool(np.median(top) > max(arch.span / _WIDEST, joining) and top.max() > _THIN * np.median(below))
-
-
-def _missing_limb(reading: Reading, ostia: Floats) -> str:
-    """`ostia` are the positions of the arch branches, in arch sizes."""
-    if (ostia < _STUMP).any():
-        return "ascending"
-    if reading.root and reading.root.annulus is not None and reading.limbs[0] < _LEAST_ROOTED:
-        return "descending"
-    shares = reading.limbs / _LEAST_LIMBS
-    return "" if shares.min() >= 1 else ("ascending", "descending")[shares.argmin()]
-
-
 def find_aorta(
     wall: Wall,
     centerline: Centerline,
@@ -233,7 +208,7 @@ def find_aorta(
     ostia = np.array([centerline.ostium(i) for i in chosen])
     ends = _arch_ends(ostia, arch.apex, arch.span)
     bend = tightest_bend(trunk, *ostia[[0, -1]] if chosen else ends)
-    if bend is None or not _is_an_arch(centerline, arch, chosen):
+    if bend is None or not is_an_arch(reading, chosen):
         raise BadInput(
             "The vessel has no aortic arch: it does not turn back on itself. If it is a thoracic aorta, its "
             "arch or a limb is missing, or lies outside the image."
@@ -246,10 +221,10 @@ def find_aorta(
         apex=arch.apex,
         span=arch.span,
         size=bend.size if chosen else arch.span,
-        root=root.junction if root else None,
+        root=root.junction if root and root.junction < arch.apex - _JUNCTION * arch.span else None,
         start=trunk.length - last_whole_section(wall, trunk.reversed(), trunk.length - tubular),
         room=_room(wall, centerline, chosen, ends[1], arch.span),
-        missing_limb=_missing_limb(reading, ostia / bend.size),
+        missing=missing_part(reading, ostia / bend.size),
         clear_inlet=inlet is not None or is_clear(signs),
         handedness=measure_handedness(centerline, arch, chosen, bend),
     )

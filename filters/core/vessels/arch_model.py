@@ -16,7 +16,8 @@ _WINDOW = (-0.8, -0.4, 1.0, 1.8)
 _SAMPLES = 40
 _MOST_STEPS, _SETTLED = 60, 1e-5
 # What the search expects: the span in radii, with its spread as a logarithm, and the longest ascending limb.
-_SLENDERNESS, _SPREAD, _LONGEST = 7.0, 0.45, 2.0
+_SLENDERNESS, _SPREAD, _LONGEST = 6.5, 0.4, 2.0
+_FAR, _STEEP = 5.0, 0.85  # Within so many spans, a descending aorta falls by this share of the model's fall.
 _UNLIKELY = 0.03  # The cost of a feature that is wholly wrong. A straight tube's misfit costs about as much.
 
 
@@ -27,6 +28,7 @@ class Arch:
     apex: float  # A position on the trunk.
     span: float  # Between the limbs.
     up: Floats  # (3,) from the base of the semicircle to its apex.
+    descent: float  # About 1 if the trunk goes on downward, as a descending aorta does.
 
 
 def _curve(positions: Floats) -> Floats:
@@ -49,6 +51,13 @@ def _laid_on(points: Points, curve: Floats, weights: Floats) -> tuple[Points, Fl
     return np.sqrt(weights) * (points - curve @ axes.swapaxes(-1, -2)), axes
 
 
+def _descents(trunk: Tube, apexes: Floats, spans: Floats, ups: Points) -> Floats:
+    """How far the trunk falls after each apex, as a share of the model's fall. A kink's limb turns back."""
+    ends = np.minimum(apexes + _FAR * spans, trunk.length)
+    falls = ((trunk.point_at(apexes) - trunk.point_at(ends)) * ups).sum(axis=-1) / spans
+    return falls / np.maximum(0.5 - _curve((ends - apexes) / spans)[..., 1], 0.1)
+
+
 def search_arch(trunk: Tube) -> tuple[float, float, float]:
     """The cost, apex and span of the likeliest arch on a trunk that starts at its inlet, roughly."""
     radius, widest = np.percentile(trunk.radius_at(np.linspace(0, trunk.length, 200)), [50, 85])
@@ -62,15 +71,17 @@ def search_arch(trunk: Tube) -> tuple[float, float, float]:
     weights = _weights(model) * np.clip(shown + 0.5, 1e-9, 1)
     covered = weights.sum(axis=-1)
     weights /= covered[..., None]
-    gaps = _laid_on(trunk.point_at(positions) / spans[..., None, None], _curve(model), weights)[0]
+    gaps, axes = _laid_on(trunk.point_at(positions) / spans[..., None, None], _curve(model), weights)
     calibres = (weights * trunk.radius_at(positions)).sum(axis=-1)
     oddities = [
         1 - covered,
         3 * (0.8 - covered),
         1.5 * (1 + apexes / spans / _WINDOW[0]),  # Little comes before it, as at the bend of the root.
         (apexes / spans - _LONGEST) / 2,
-        np.abs(np.log(spans / calibres / _SLENDERNESS)) - _SPREAD,
+        2 * (apexes / calibres / (_LONGEST * _SLENDERNESS) - 1),
+        2 * (np.abs(np.log(spans / calibres / _SLENDERNESS)) - _SPREAD),
         np.log(widest / calibres) - _SPREAD,  # It is thin, as a winding iliac artery is.
+        2 * (_STEEP - _descents(trunk, apexes, spans, axes[..., 1])),
     ]
     costs = (gaps**2).sum(axis=(-2, -1)) + _UNLIKELY * np.maximum(oddities, 0).sum(axis=0)
     return float(costs.min()), float(apexes.flat[costs.argmin()]), float(spans.flat[costs.argmin()])
@@ -95,4 +106,5 @@ def fit_arch(trunk: Tube, apex: float, span: float, reach: float = np.inf) -> Ar
         before, guess = guess, np.clip(guess + np.clip(step, -span / 10, span / 10), low, high)
         if np.abs(guess - before).max() < nudge:
             break
-    return Arch(float(guess[0]), float(guess[1]), axes[0, :, 1])
+    up = axes[0, :, 1]
+    return Arch(float(guess[0]), float(guess[1]), up, float(_descents(trunk, guess[0], guess[1], up)))

@@ -12,11 +12,13 @@ from shapefilters.core.mesh.holes import rim_centre
 from shapefilters.core.vessels.aorta import Aorta, Course
 from shapefilters.core.vessels.cutting import cut, without_slivers
 from shapefilters.core.vessels.ends import open_lid, under_the_cap
+from shapefilters.core.vessels.lengths import ADULT_ARCH, PAPER_BRANCH
 from shapefilters.core.vessels.pruning import holes, parted, pruned
 from shapefilters.core.vessels.wall import Wall
 
 _CLEAR_OF_BRANCH = 2.0  # A cut of the trunk keeps this many of a branch's radii from its opening.
 _FUSED = 2.5  # A section with this spread runs around more than one vessel.
+OVERLONG = 1.3  # A cut that is this many times too long falls at other anatomy.
 _TOUCHING = "Two vessels are fused where one must be cut. Separate them in the segmentation."
 
 
@@ -34,12 +36,6 @@ class Clipped:
         """Its ends, with a goal straight ahead of each by so much."""
         goals = self.ends.centres + shortfalls[:, None] * self.outward
         return replace(self.ends, goals=goals if shortfalls.any() else None)
-
-    @property
-    def handles(self) -> int:
-        """The genus: how many tunnels and bridges the wall has."""
-        mesh = self.mesh
-        return (2 - len(mesh.vertices) + len(mesh.edges) - len(mesh.faces) - len(mesh.rims)) // 2
 
 
 def _between_branches(aorta: Aorta, branch: float | None) -> tuple[float, float]:
@@ -116,3 +112,13 @@ def clip_aorta(
         [float(at - (vessels[i].origin if i else aorta.descending)) for i, at in cuts.items()],
         float(np.sqrt(4 * hole_area / np.pi)),
     )
+
+
+def has_clean_branches(wall: Wall, aorta: Aorta) -> bool:
+    """Whether the arch branches of an aorta in mm can be cut: none is fused to another, or parts too late."""
+    branch = min(*aorta.room[1:], PAPER_BRANCH * aorta.size / ADULT_ARCH)
+    try:
+        clipped = clip_aorta(wall, aorta, aorta.span, branch)
+    except BadInput:
+        return False
+    return not clipped.mesh.handles and max(clipped.lengths[1:]) <= OVERLONG * branch

@@ -1,7 +1,8 @@
 """The stretch that a cohort covers, and where that lies in each case. Everything here is in millimetres."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -15,7 +16,7 @@ _MIXED = 1.3  # With a child among them, arches that differ by this factor diffe
 _UNLIKE = 2.2  # Arches that differ by this factor do so whatever their age.
 # A vessel with less than this share of the usual length is stunted. Branches vary far more than trunks.
 _STUNTED_TRUNK, _STUNTED_BRANCH = 0.7, 0.5
-_USUAL_SHARE = 0.9  # The branches are modelled if this share of a cohort can join such a model.
+_STUB = 6.0  # A shorter branch is little more than its opening, in an arch of the adult size.
 LEAST_SHOWN = 0.66  # A stunted case joins the model if it has this share of the modelled trunk.
 _MOST_STUNTED = 0.2  # More short cases than this share are the cohort's protocol, not mishaps.
 
@@ -47,14 +48,12 @@ def branch_length(aortas: Sequence[Aorta]) -> float:
     return longest_cut(rooms, PAPER_BRANCH, _STUNTED_BRANCH) if len(rooms) else 0.0
 
 
-def with_usual_branches(aortas: Sequence[Aorta]) -> int:
-    """How many have the usual three branches, and none of them stunted."""
-    rooms = np.array([min(*a.room[1:] * ADULT_ARCH / a.size, PAPER_BRANCH) for a in aortas if not a.variant])
-    return int(np.sum(rooms >= _STUNTED_BRANCH * np.median(rooms))) if len(rooms) else 0
-
-
-def keeps_branches(aortas: Sequence[Aorta]) -> bool:
-    return with_usual_branches(aortas) / len(aortas) >= _USUAL_SHARE
+def with_usual_branches(aortas: Mapping[str, Aorta]) -> list[str]:
+    """Those that have the usual three branches, and none of them stunted; the shortest branches first."""
+    usual = {name: aorta for name, aorta in aortas.items() if not aorta.variant}
+    rooms = {name: min(*a.room[1:] * ADULT_ARCH / a.size, PAPER_BRANCH) for name, a in usual.items()}
+    least = max(_STUB, _STUNTED_BRANCH * np.median([*rooms.values()] or 0))
+    return sorted((name for name in rooms if rooms[name] >= least), key=rooms.__getitem__)
 
 
 def trunk_length(aortas: Sequence[Aorta], anchor: TrunkAnchor) -> float:
@@ -101,6 +100,19 @@ class Stretch:
             0.0 if before is None else before - scale * self.inlet_length,
             after + scale * self.trunk_length,
         )
+
+
+def stretch_of(
+    aortas: list[Aorta],
+    inlet: InletAnchor,
+    before: float | Literal["auto"],
+    trunk: TrunkAnchor,
+    after: float | Literal["auto"],
+) -> tuple[Stretch, Floats]:
+    """The stretch, with the longest lengths that the aortas allow for `auto`, and their `inlet_rooms`."""
+    after = trunk_length(aortas, trunk) if after == "auto" else after
+    rooms = inlet_rooms(aortas, inlet, after)
+    return Stretch(inlet, inlet_length(rooms, inlet) if before == "auto" else before, trunk, after), rooms
 
 
 def clipped_area(aorta: Aorta, stretch: Stretch, branch: float) -> float:

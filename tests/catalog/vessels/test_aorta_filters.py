@@ -9,10 +9,10 @@ from shapefilters.catalog.mesh.surface_filters import (
 )
 from shapefilters.catalog.vessels.aorta_filters import (
     compute_matrix_by_aortic_anatomy,
-    get_aortic_clip_lengths,
     meshing_clip_vessel_branches,
 )
 from shapefilters.catalog.vessels.measure_filters import get_vessel_measures
+from shapefilters.catalog.vessels.stretch_filters import get_aortic_clip_lengths
 from shapefilters.core.arrays import lengths
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh.ends import NamedEnds

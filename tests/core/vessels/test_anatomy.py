@@ -19,7 +19,7 @@ def starts_at_the_inlet(truth, aorta):
 @pytest.mark.parametrize("kind", SOUND)
 def test_disease_and_segmentation_leave_no_doubt(kind):
     truth, wall, aorta = recognised(1, **SOUND[kind])
-    assert (aorta.variant, aorta.missing_limb, aorta.clear_inlet, aorta.units()) == ("", "", True, ["mm"])
+    assert (aorta.variant, aorta.missing, aorta.clear_inlet, aorta.units()) == ("", "", True, ["mm"])
     assert starts_at_the_inlet(truth, aorta)
     assert starts_at_the_inlet(truth, find_aorta(wall, aorta.centerline.reversed()))
 
@@ -70,7 +70,7 @@ def test_a_stump_of_ascending_aorta_is_named_as_such(seed, stump):
     wall = Wall.of(open_wall_of([trunk, *truth.branches], 1.8))
     centerline = trace_centerline(wall)
     for way in centerline, centerline.reversed():
-        assert find_aorta(wall, way).missing_limb == "ascending"
+        assert find_aorta(wall, way).missing == "ascending"
 
 
 @pytest.mark.parametrize("change", [{}, {"descending": 30}, {"radii": (21, 16, 14)}, {"ends": "closed"}])

@@ -33,7 +33,7 @@ def test_a_clipped_wall_has_five_flat_rims_and_nothing_else(kind):
     _, wall, aorta = recognised(1, **SOUND[kind])
     result = clip_aorta(wall, aorta, 140, 18)
     mesh = result.mesh
-    assert (len(mesh.rims), result.handles, mesh.components.max()) == (5, 0, 0)
+    assert (len(mesh.rims), result.mesh.handles, mesh.components.max()) == (5, 0, 0)
     assert not self_intersections(mesh).any()
     for rim in mesh.rims:
         offsets = mesh.vertices[rim] - mesh.vertices[rim].mean(axis=0)
@@ -75,7 +75,7 @@ def test_branches_may_touch_beyond_their_cuts():
     truth, wall, aorta = recognised(twigs=twigs, ends="closed", width=80, height=40)
     assert len(wall.mesh.vertices) - len(wall.mesh.edges) + len(wall.mesh.faces) == 0
     result = clip_aorta(wall, aorta, 100, 12)
-    assert (aorta.variant, result.handles) == ("", 0)
+    assert (aorta.variant, result.mesh.handles) == ("", 0)
     assert off_axis(result.ends.centres[2:], truth.branches).max() < 0.2
 
 
@@ -101,7 +101,7 @@ def test_a_bypass_goes_at_both_ends():
     angles = np.linspace(0, np.pi, 20)[:, None]
     arc = truth.trunk.point_at(190 + 30 * np.cos(angles[:, 0])) + np.sin(angles) * [0, 35, 0]
     result = clipped(wall_of([truth.trunk, *truth.branches, Tube(arc, np.full(20, 3.0))], 1.3), trunk=140)
-    assert result.handles == 0
+    assert result.mesh.handles == 0
     assert outside(result.mesh, [truth.trunk, *truth.branches]).max() < 1.5
 
 
@@ -120,7 +120,7 @@ def test_the_trunk_alone_is_a_smooth_tube(count):
     truth, wall, aorta = recognised(twigs=ARCHES[count])
     result = clip_aorta(wall, aorta, 120, None)
     assert result.ends.names == ("inlet", "descending")
-    assert (len(result.mesh.rims), result.handles, len(folds(result.mesh))) == (2, 0, 0)
+    assert (len(result.mesh.rims), result.mesh.handles, len(folds(result.mesh))) == (2, 0, 0)
     assert np.abs(outside(result.mesh, [truth.trunk])).max() < 1.2
 
 
