@@ -6,7 +6,6 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats
 from shapefilters.core.vessels.aorta import Aorta
-from shapefilters.core.vessels.arch import typical_radius
 from shapefilters.core.vessels.clipping import OVERLONG, Clipped
 from shapefilters.core.vessels.handedness import is_opposite
 from shapefilters.core.vessels.lengths import Stretch
@@ -19,7 +18,6 @@ _CAUSES = {
     "four branches": "four branches: an isolated left vertebral or an aberrant right subclavian artery",
 }
 _SHORT = 0.02  # A cut that is short by this share falls at other anatomy.
-_TORN = 1.0  # A hole wider than this many radii of the aorta is missing wall, not a side branch's opening.
 
 
 def unlike(aorta: Aorta, stretch: Stretch, branched: bool, handedness: float | Auto) -> Iterator[str]:
@@ -54,7 +52,7 @@ def misplaced(
     lacking = lacking * (not excused)
     if lacking[0]:
         yield f"The ascending aorta starts {lacking[0]:.1f} mm short of its cut."
-    for name, short, length, goal in zip(clipped.ends.names[1:], lacking[1:], cuts, wanted, strict=True):
+    for name, short, length, goal in zip(clipped.names[1:], lacking[1:], cuts, wanted, strict=True):
         vessel = {"descending": "descending aorta"}.get(name, f"{name.replace('_', ' ')} artery")
         if short:
             yield f"The {vessel} ends or forks after {length:.1f} mm, short of the cut at {goal:.1f} mm."
@@ -62,10 +60,3 @@ def misplaced(
             yield f"The {vessel} comes free only after {length:.1f} mm, beyond the cut at {goal:.1f} mm."
     if lacking.any():
         yield "With 'include' it joins the model, and what it lacks counts as unobserved."
-
-
-def flaws(aorta: Aorta, clipped: Clipped) -> Iterator[str]:
-    if clipped.largest_hole > _TORN * typical_radius(aorta.centerline.trunk):
-        yield f"A hole of {clipped.largest_hole:.0f} mm in the wall was closed. Check the segmentation."
-    if clipped.mesh.handles:
-        yield "The wall has a tunnel, or two vessels are fused. Separate them in the segmentation."

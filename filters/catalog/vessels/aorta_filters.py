@@ -4,13 +4,14 @@ from typing import Annotated
 
 import numpy as np
 
-from shapefilters.catalog.vessels.aorta_doubts import flaws, misplaced, shortfalls, unlike
+from shapefilters.catalog.vessels.aorta_doubts import misplaced, shortfalls, unlike
 from shapefilters.catalog.vessels.aorta_layers import anatomy_of, aorta_of, given_cut, identified
 from shapefilters.catalog.vessels.stretch_filters import CLIP_VALUES
 from shapefilters.catalog.vessels.vessel_layers import keeping
 from shapefilters.core.units import Unit
 from shapefilters.core.vessels import lengths as clip
 from shapefilters.core.vessels.aorta import InletAnchor, TrunkAnchor
+from shapefilters.core.vessels.arch import typical_radius
 from shapefilters.core.vessels.clipping import clip_aorta
 from shapefilters.core.vessels.profile import profile_of
 from shapefilters.core.vessels.wall import Wall
@@ -118,7 +119,8 @@ def meshing_clip_vessel_branches(
     lacking = shortfalls(aorta, clipped.start - start if before else 0.0, cuts, wanted)
     shown = float(1 - lacking[:2].sum() / (end - start))
     excused = leastshown != "auto" and leastshown < 1 and shown >= leastshown
-    doc.doubt(layer, *misplaced(clipped, lacking, cuts, wanted, excused=excused), *flaws(aorta, clipped))
+    doc.doubt(layer, *misplaced(clipped, lacking, cuts, wanted, excused=excused))
+    doc.doubt(layer, *clipped.flaws(typical_radius(aorta.centerline.trunk)))
     ends = clipped.reaching(lacking).transformed(np.linalg.inv(layer.matrix))
     profile = profile_of(wall, aorta.course, aorta.centerline)
     doc.current = keeping(layer.with_world(clipped.mesh), clipped.course, profile).with_side(ends)

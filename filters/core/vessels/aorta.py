@@ -12,11 +12,11 @@ from shapefilters.core.units import Gauge, plausible_units
 from shapefilters.core.vessels.arch import arch_branches, named_branches, tightest_bend, typical_radius
 from shapefilters.core.vessels.arch_model import fit_arch, search_arch
 from shapefilters.core.vessels.centerline import Centerline
-from shapefilters.core.vessels.ends import last_whole_section
+from shapefilters.core.vessels.ends import last_cut, last_whole_section
 from shapefilters.core.vessels.handedness import measure_handedness
 from shapefilters.core.vessels.inlet import Reading, is_clear, starts_at, votes
 from shapefilters.core.vessels.root import root_of
-from shapefilters.core.vessels.tube import Tube, first_rise
+from shapefilters.core.vessels.tube import Tube
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.core.vessels.wholeness import Part, is_an_arch, missing_part
 
@@ -30,8 +30,7 @@ _DIAMETER_MM = (4.0, 70.0)
 _ILIAC, _ABDOMEN = 0.5, 3.0  # An iliac artery's least calibre in aortic radii, and distance in spans.
 _ARCH = (-0.35, 0.0)  # Where the first and the last branch usually arise, in spans from the apex.
 _JUNCTION = 0.8  # In spans before the apex. A root ends at 0.9 to 1.7, so a nearer waist is something else.
-_COMMON_ORIGIN = 2.5  # In its radii. A brachiocephalic artery forks later, unless it gives off a carotid.
-_BULGE = 0.08  # A fork begins where the sections' spread has grown by this much.
+_COMMON_ORIGIN = 3.0  # In its radii. A brachiocephalic artery forks later, unless it gives off a carotid.
 _END_MARGIN = 0.5  # In radii. Nearer to where a segmentation stops, it is rounded, and its axis is a guess.
 
 
@@ -146,27 +145,14 @@ def _arch_ends(ostia: Floats, apex: float, span: float) -> Floats:
     return ostia[[0, -1]] if len(ostia) > 1 else np.maximum(apex + span * np.array(_ARCH), 0)
 
 
-def _last_cut(wall: Wall, centerline: Centerline, vessel: int, start: float, forks: list[int]) -> float:
-    """The last position from `start` on at which a vessel can be cut: before its end and its forks."""
-    tube = centerline.vessels[vessel].tube
-    last = last_whole_section(wall, tube, start)
-    for fork in (centerline.vessels[i] for i in forks):
-        foot = tube.project(fork.tube.points[:1])[0][0]
-        positions = np.linspace(min(max(start, foot - 4 * tube.radius_at(foot)), foot), foot, 40)
-        spreads = wall.across(tube, positions).spreads
-        bulge = first_rise(positions, spreads - np.minimum.accumulate(spreads) - _BULGE)
-        last = min(last, bulge, foot - fork.calibre / 2)
-    return max(last, start)
-
-
 def _room(wall: Wall, centerline: Centerline, branches: list[int], descending: float, span: float) -> Floats:
     vessels, radius = centerline.vessels, typical_radius(centerline.trunk)
     wide = [i for i in centerline.children(0) if vessels[i].calibre > _ILIAC * radius]
     iliacs = [i for i in wide if centerline.ostium(i) > descending + _ABDOMEN * span]
-    room = [_last_cut(wall, centerline, 0, descending, iliacs) - descending]
+    room = [last_cut(wall, centerline, 0, descending, iliacs) - descending]
     for i in branches:
         forks = list(filter(centerline.is_fork, centerline.children(i)))
-        room.append(_last_cut(wall, centerline, i, vessels[i].free, forks) - vessels[i].origin)
+        room.append(last_cut(wall, centerline, i, vessels[i].free, forks) - vessels[i].origin)
     return np.array(room)
 
 

@@ -16,6 +16,7 @@ _MIXED = 1.3  # With a child among them, arches that differ by this factor diffe
 _UNLIKE = 2.2  # Arches that differ by this factor do so whatever their age.
 # A vessel with less than this share of the usual length is stunted. Branches vary far more than trunks.
 _STUNTED_TRUNK, _STUNTED_BRANCH = 0.7, 0.5
+_NEAR = 0.85  # No case shortens a limb below this share of what four fifths of the cohort have.
 _STUB = 6.0  # A shorter branch is little more than its opening, in an arch of the adult size.
 LEAST_SHOWN = 0.66  # A stunted case joins the model if it has this share of the modelled trunk.
 _MOST_STUNTED = 0.2  # More short cases than this share are the cohort's protocol, not mishaps.
@@ -29,11 +30,14 @@ def ages_mix(sizes: Floats) -> bool:
     return bool(large > _UNLIKE * small)
 
 
-def longest_cut(rooms: Floats, paper: float, stunted: float) -> float:
-    """The paper's length, or the longest that every case has room for, other than a few stunted ones."""
-    rooms = np.sort(np.minimum(rooms, paper))
-    short = int(np.sum(rooms < stunted * np.median(rooms)))
-    spared = min(short, max(1, int(_MOST_STUNTED * len(rooms)))) if len(rooms) > 2 else 0
+def longest_cut(rooms: Floats, paper: float, stunted: float, near: float = 0) -> float:
+    """The paper's length, or the longest that every case has room for, other than a few stunted ones.
+
+    A stunted case has less than a share of the median room, or is not `near` what four fifths have.
+    """
+    rooms, few = np.sort(np.minimum(rooms, paper)), int(_MOST_STUNTED * len(rooms))
+    short = int(np.sum(rooms < max(stunted * np.median(rooms), near * rooms[few])))
+    spared = min(short, max(1, few)) if len(rooms) > 2 else 0
     return float(np.floor(10 * rooms[spared]) / 10)
 
 
@@ -63,7 +67,7 @@ def trunk_length(aortas: Sequence[Aorta], anchor: TrunkAnchor) -> float:
         rooms = [
             a.descending + a.room[0] - (a.anchor(anchor, length, last=True) or a.descending) for a in aortas
         ]
-        length = longest_cut(np.array(rooms), min(length, _PAPER_TRUNK), _STUNTED_TRUNK)
+        length = longest_cut(np.array(rooms), min(length, _PAPER_TRUNK), _STUNTED_TRUNK, _NEAR)
     return length
 
 
@@ -76,7 +80,9 @@ def inlet_length(rooms: Floats, anchor: InletAnchor) -> float:
     """The longest cut of the ascending aorta before an anchor, from the `inlet_rooms`."""
     if not len(rooms := np.maximum(rooms[np.isfinite(rooms)], 0)):
         return 0.0
-    return longest_cut(rooms, np.inf, 0 if anchor == "root" else _STUNTED_TRUNK)
+    if anchor == "root":  # At worst, the sinuses are left out.
+        return longest_cut(rooms, np.inf, 0)
+    return longest_cut(rooms, np.inf, _STUNTED_TRUNK, _NEAR)
 
 
 @dataclass(frozen=True)

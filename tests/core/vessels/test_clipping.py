@@ -48,9 +48,9 @@ def test_cuts_lie_at_their_lengths_on_the_true_vessels():
     expected += [
         b.point_at(truth.trunk.radius_at(at) + 15) for b, at in zip(truth.branches, feet, strict=True)
     ]
-    assert result.ends.names == ("inlet", "descending", "brachiocephalic", "left_carotid", "left_subclavian")
+    assert result.names == ("inlet", "descending", "brachiocephalic", "left_carotid", "left_subclavian")
     assert result.lengths == pytest.approx([100, 15, 15, 15])
-    assert lengths(result.ends.centres - expected).max() < 1.5
+    assert lengths(result.centres - expected).max() < 1.5
     assert Tree(wall.mesh).nearest(result.mesh.vertices).distance.max() < 1e-9
 
 
@@ -67,7 +67,7 @@ def test_a_capped_inlet_is_opened_where_it_was_segmented(slant):
 
 def test_a_cap_on_a_root_aneurysm_is_all_that_is_taken_off():
     truth, wall, aorta = recognised(1, **SOUND["capped root aneurysm"])
-    assert clip_aorta(wall, aorta, 100, 15).ends.centres[0, 2] == pytest.approx(-truth.ascending, abs=0.3)
+    assert clip_aorta(wall, aorta, 100, 15).centres[0, 2] == pytest.approx(-truth.ascending, abs=0.3)
 
 
 def test_branches_may_touch_beyond_their_cuts():
@@ -76,7 +76,7 @@ def test_branches_may_touch_beyond_their_cuts():
     assert len(wall.mesh.vertices) - len(wall.mesh.edges) + len(wall.mesh.faces) == 0
     result = clip_aorta(wall, aorta, 100, 12)
     assert (aorta.variant, result.mesh.handles) == ("", 0)
-    assert off_axis(result.ends.centres[2:], truth.branches).max() < 0.2
+    assert off_axis(result.centres[2:], truth.branches).max() < 0.2
 
 
 def test_side_branches_go_without_a_trace():
@@ -119,7 +119,7 @@ def test_side_holes_are_closed_in_the_wall_s_own_curve():
 def test_the_trunk_alone_is_a_smooth_tube(count):
     truth, wall, aorta = recognised(twigs=ARCHES[count])
     result = clip_aorta(wall, aorta, 120, None)
-    assert result.ends.names == ("inlet", "descending")
+    assert result.names == ("inlet", "descending")
     assert (len(result.mesh.rims), result.mesh.handles, len(folds(result.mesh))) == (2, 0, 0)
     assert np.abs(outside(result.mesh, [truth.trunk])).max() < 1.2
 
