@@ -132,12 +132,13 @@ def get_vessel_clip_lengths(
     }
 
 
-def _profiles(wall: Wall, vessel: Anchored, forked: bool) -> list[Profile]:
+def _profiles(wall: Wall, vessel: Anchored, anchor: Anchor) -> list[Profile]:
     """That of the trunk; or those of a fork's parent, and of its limbs."""
-    centerline, fork, none = vessel.centerline, vessel.fork, np.zeros(0)
-    trunk = centerline.trunk.between(0, fork.foot) if fork and forked else centerline.trunk
-    profiles = [replace(profile_of(wall, Course(trunk, none), centerline), root=vessel.root)]
-    if fork and forked:
+    centerline, fork, none = vessel.centerline, vessel.fork if anchor == "fork" else None, np.zeros(0)
+    trunk = centerline.trunk.between(0, fork.foot) if fork else centerline.trunk
+    root = vessel.root if anchor == "root" else None  # Any bulge near an end can look like one.
+    profiles = [replace(profile_of(wall, Course(trunk, none), centerline), root=root)]
+    if fork:
         for tube, carina in zip(fork.limbs(centerline), fork.carina, strict=True):
             profiles.append(profile_of(wall, Course(tube.between(carina, tube.length), none)))
     return profiles
@@ -203,7 +204,7 @@ def meshing_clip_vessel_at_anchor(
             doc.doubt(layer, f"The {end} can be cut only at {length:.1f} mm, and not at {goal:.1f} mm.")
     doc.doubt(layer, *clipped.flaws(radius))
 
-    profile, *of_limbs = _profiles(wall, vessel, forked)
+    profile, *of_limbs = _profiles(wall, vessel, anchor)
     course = profile.course.between(clipped.start, min(cuts[0], profile.course.trunk.length))
     result = keeping(layer.with_world(clipped.mesh), course, profile)
     # Where nothing names the inlet, the surfaces themselves decide which ends correspond.

@@ -91,6 +91,4 @@ def find_anchors(wall: Wall, centerline: Centerline, inlet: Floats | None = None
         ends = [_limb_end(wall, centerline, vessel, carina) for vessel, carina in pairs]
     else:
         ends = [last_whole_section(wall, trunk, trunk.length / 2)]
-    # An aneurysm at the top of an abdominal aorta looks like a root, but has no annulus.
-    root = None if fork and root and root.annulus is None else root
     return Anchored(centerline, fork, root, start, np.array(ends), inlet is not None or bool(fork or root))

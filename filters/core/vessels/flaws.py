@@ -34,6 +34,7 @@ _RIVAL = 0.85  # Of the trunk's calibre. No branch is so wide...
 _MAJOR, _NARROWING = 0.65, 0.88  # ...and the trunk narrows after one that is so wide, since it takes blood.
 _CHAMBER, _VALVE = 3.5, 0.85  # The least length of a ventricle, and the valve's width over the aorta's.
 _ASCENDING = 1.2  # The least calibre of the aorta after the valve, which an abdominal aneurysm's neck lacks.
+_TURNED = -0.5  # The cosine between the limbs of an arch, which follows a valve but not a coarctation.
 _LOST, _IN_LINE = 0.25, 0.03  # The share of the volume that a piece may have anywhere, and beyond an end.
 _AHEAD = 0.7  # The least cosine between the trunk's direction and the way to a piece that continues it.
 
@@ -51,13 +52,15 @@ def _around(positions: Floats, values: Floats, reach: float) -> Floats:
     return np.median(np.interp(positions[:, None] + offsets[:, None], positions, values), axis=2)
 
 
-def _valves(positions: Floats, diameters: Floats, radius: float) -> Mask:
+def _valves(trunk: Tube, positions: Floats, diameters: Floats, radius: float) -> Mask:
     """Whether each section is a waist between an ascending aorta and a long, wide bulb at the start."""
     bulb = np.maximum.accumulate(diameters)
     beyond = np.interp(positions[:, None] + np.linspace(0, 4 * radius, 20), positions, diameters).max(axis=1)
     near = (positions > _CHAMBER * radius) & (positions < 3 * _CHAMBER * radius)
     waist = (diameters < _VALVE * beyond) & (bulb > _WIDE * diameters)
-    return near & waist & (bulb > _ASCENDING * beyond) & (beyond > _ASCENDING * 2 * radius)
+    tangents = trunk.tangent_at(positions)
+    arch_follows = np.triu(tangents @ tangents.T).min(axis=1) < _TURNED
+    return near & waist & arch_follows & (bulb > _ASCENDING * beyond) & (beyond > _ASCENDING * 2 * radius)
 
 
 def _in_the_trunk(wall: Wall, centerline: Centerline, radius: float) -> Iterator[tuple[Flaw, Floats]]:
@@ -69,8 +72,8 @@ def _in_the_trunk(wall: Wall, centerline: Centerline, radius: float) -> Iterator
     least, most = np.sort(_around(positions, diameters, _AROUND * radius), axis=0)
     oblong, wrinkles = widest > _OBLONG * diameters, _wrinkles(sections, widest)
     leaking = (oblong & (diameters > _WIDE * most)) | (2 * sections.farthest > _FAR * most)
-    leaking |= _valves(positions, diameters, radius)
-    leaking |= _valves(trunk.length - positions[::-1], diameters[::-1], radius)[::-1]
+    leaking |= _valves(trunk, positions, diameters, radius)
+    leaking |= _valves(trunk.reversed(), trunk.length - positions[::-1], diameters[::-1], radius)[::-1]
     excess: dict[Flaw, Floats] = {
         "shaved": shaved_depths(wall, trunk, positions, sections) - _SHAVE,
         "ragged": wrinkles * ((wrinkles > _WRINKLED).mean() > _RAGGED),

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from shapefilters.core.arrays import Floats, Matrix, Points, lengths, normalised
+from shapefilters.core.arrays import Floats, Mask, Matrix, Points, lengths, normalised
 from shapefilters.core.transform import scale_of
 from shapefilters.core.vessels.aorta import Course
 from shapefilters.core.vessels.arch import is_pouch, typical_radius
@@ -21,6 +22,7 @@ _SAC_CALIBRE, _SAC_LENGTH = 0.45, 2.5  # In radii of the trunk, and in its own. 
 _FILLET = 0.75  # How far a branch's opening reaches beyond its lumen, in its radii.
 _ON_THE_WALL = 0.3  # In radii.
 _NECK = 1.0  # In radii. The wall this near to the trunk says best what a loop has run into.
+_SPIKE = 0.4  # In radii each way. At a branch, a shorter peak of the profile is a rest of its opening.
 _CALIPERS = 60  # Directions, which miss the widest by 0.03% at most.
 
 
@@ -100,6 +102,23 @@ def own_sections(wall: Wall, trunk: Tube, positions: Floats, branches: list[Vess
     return replace(sections, points=closed)
 
 
+def at_openings(trunk: Tube, positions: Floats, branches: list[Vessel]) -> Mask:
+    """Whether each position of the trunk lies at the opening of a branch."""
+    near = np.zeros(len(positions), bool)
+    for branch in (branch for branch in branches if not branch.parent):
+        first, last = np.sort(trunk.project(branch.tube.point_at(np.array([0, branch.free])))[0])
+        near |= (positions > first - 2 * branch.calibre) & (positions < last + 2 * branch.calibre)
+    return near
+
+
+def without_spikes(values: Floats, where: Mask, reach: int) -> Floats:
+    """The values, in some places without their peaks of up to twice so many steps: a grey opening."""
+    opened = values
+    for extreme in (np.min, np.max):
+        opened = extreme(sliding_window_view(np.pad(opened, reach, "edge"), 2 * reach + 1), axis=1)
+    return np.where(where, opened, values)
+
+
 def plane_axes(normals: Points) -> tuple[Points, Points]:
     """Two directions at right angles in each plane."""
     first = normalised(np.cross(normals, np.eye(3)[np.abs(normals).argmin(axis=1)]))
@@ -135,15 +154,15 @@ def profile_of(wall: Wall, course: Course, centerline: Centerline | None = None)
     """
     trunk = course.trunk
     positions = trunk.spaced(_STEP, trunk.radii[0] / 50, trunk.length - trunk.radii[-1] / 50)
-    sections = own_sections(
-        wall, trunk, positions, true_branches(centerline, course.ostia) if centerline else []
-    )
+    branches = true_branches(centerline, course.ostia) if centerline else []
+    sections = own_sections(wall, trunk, positions, branches)
     own = 1.0 if centerline else roundness(sections)
     diameters = np.sqrt(4 / np.pi * (own * sections.areas + (1 - own) * sections.lumens[1]))
     widest = own * calipers(sections) + (1 - own) * diameters
     # A loop that misses the centerline is that of a pit, or of another vessel.
+    whole, openings = sections.surround, at_openings(trunk, positions, branches)
     diameters, widest = (
-        np.interp(positions, positions[sections.surround], values[sections.surround])
+        without_spikes(np.interp(positions, positions[whole], values[whole]), openings, round(_SPIKE / _STEP))
         for values in (diameters, widest)
     )
     start, end = np.searchsorted(positions, whole_stretch(wall, trunk))

@@ -14,9 +14,11 @@ _STEP, _BLUR = 0.02, 0.05
 _FARTHEST = 1.6  # Of the junction from the start, when some of the outflow tract was segmented too.
 _DENT_REACH = 0.2  # A dent is how far the profile lies below its mean at this distance each way.
 _LEAST_DENT, _LEAST_DROP = 0.008, 0.025  # Of the junction, and from the sinuses to it.
+_CLEAR_DROP = 0.065  # Without an annulus. A ragged or rounded end gives up to 0.05.
 _DILATED = 0.1  # How much an aorta widens within a diameter above a root that is a mere shoulder.
 _SINUS_REACH = 0.7  # The sinuses are widest within this of the junction, and of the annulus.
 _ROOT_HEIGHT = 0.58  # In the sinuses' diameter. A root is about 0.7 high, so a lower one was cut.
+_HIGHEST = 1.2  # From the annulus to the junction, unless the root is an aneurysm.
 _NARROW_END = 0.87  # Of the sinuses' diameter. An annulus has about 0.75.
 _FACING = 0.7  # Wall that faces the heart by more than this cosine is the valve's, or a lid.
 
@@ -91,8 +93,10 @@ def root_of(wall: Wall, tube: Tube) -> Root | None:
             annulus, narrowest = 0.0, _end_diameter(wall, tube, positions[sinus], widest / 2)
         narrows = narrowest < _NARROW_END * widest
         dilated = smooth[junction : junction + round(1 / _STEP)].max() > smooth[junction] + _DILATED
-        if drop > _LEAST_DROP or (narrows and dilated and positions[junction] - annulus < 1.2 * width):
-            shows = narrows and positions[junction] - annulus > _ROOT_HEIGHT * min(widest, 1.2 * width)
+        height = positions[junction] - annulus
+        shows = narrows and height > _ROOT_HEIGHT * min(widest, _HIGHEST * width)
+        shoulder = narrows and dilated and height < _HIGHEST * width
+        if shoulder or drop > (_LEAST_DROP if shows else _CLEAR_DROP):
             return Root(
                 annulus if shows else None,
                 float(positions[sinus]),
