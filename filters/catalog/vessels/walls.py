@@ -3,7 +3,7 @@
 import numpy as np
 
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.vessels.mending import WIDEST_GAP, Mended, mend
+from shapefilters.core.vessels.mending import WIDEST_GAP, Mended, has_slit, mend
 from shapefilters.core.vessels.pieces import lumen_of, pieces_of, solid_of, together, within_reach
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.io.meshes.vtk_arrays import isosurface
@@ -19,7 +19,7 @@ def _surface(found: Mended) -> list[Mesh]:
 def wall_of(mesh: Mesh) -> Wall:
     """The wall of any surface, parted where it touches itself."""
     wall = Wall.of(mesh)
-    found = mend(wall.mesh, wall.radius, fill=False)
+    found = mend(wall.mesh, wall.radius, fill=False) if wall.mesh.handles else None
     return Wall.of(_surface(found)[0]) if found and found.contacts else wall
 
 
@@ -28,9 +28,10 @@ def mended(mesh: Mesh) -> tuple[Mesh, Result]:
     if not len(mesh.faces):
         Wall.of(mesh)  # Which says why that is no wall.
     pieces, hollow = lumen_of(pieces_of(mesh))
-    radius, done = Wall.of(pieces[0]).radius, np.zeros(3, int)
+    wall = Wall.of(pieces[0])
+    radius, done = wall.radius, np.zeros(3, int)
     near, rest = within_reach(pieces, WIDEST_GAP * radius)
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS if len(near) > 1 or wall.mesh.handles or has_slit(wall) else 0):
         if not (found := mend(together([solid_of(piece) for piece in near]), radius)):
             break
         after = _surface(found)

@@ -7,7 +7,8 @@ Lloyd's steps then centre each vertex in its cell. Vertices lie on the input, an
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Indices, Points, dots, normalised, sum_by
+from shapefilters.core.arrays import Faces, Floats, Indices, Mask, Points, dots, normalised
+from shapefilters.core.compute import kernel
 from shapefilters.core.errors import DegenerateInput
 from shapefilters.core.mesh.mesh import Mesh
 from shapefilters.core.mesh.repair import manifold
@@ -18,7 +19,7 @@ from shapefilters.core.mesh.topology import RIM
 from shapefilters.core.search import Tree
 
 MOST_VERTICES = 20_000_000  # Far above any scan, and within a workstation's memory.
-_ROUNDS = 5
+_ROUNDS, _STEPS = 3, 4  # Lloyd's steps cost far less than the return to the surface that ends a round.
 _LONGEST = 4 / 3  # In target edge lengths (Botsch and Kobbelt 2004).
 _CORNER = np.cos(np.radians(60))  # A rim vertex that turns more sharply stays where it is.
 
@@ -83,18 +84,38 @@ def _straightness(mesh: Mesh) -> Floats:
     return straightness
 
 
+@kernel
+def _lloyd_step(vertices: Points, faces: Faces, normals: Points, fixed: Mask) -> None:
+    """Move each vertex to the centroid of the faces around it, within its tangent plane."""
+    sums = np.zeros((len(vertices), 4))
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        squared = 0.0
+        for i, j in ((0, 1), (1, 2), (2, 0)):
+            part = (vertices[b, i] - vertices[a, i]) * (vertices[c, j] - vertices[a, j])
+            squared += (part - (vertices[b, j] - vertices[a, j]) * (vertices[c, i] - vertices[a, i])) ** 2
+        area = np.sqrt(squared)
+        for corner in (a, b, c):
+            sums[corner, 3] += area
+            for k in range(3):
+                sums[corner, k] += area * (vertices[a, k] + vertices[b, k] + vertices[c, k]) / 3
+    for v in range(len(vertices)):
+        if sums[v, 3] > 0 and not fixed[v]:
+            height = 0.0
+            for k in range(3):
+                height += (sums[v, k] / sums[v, 3] - vertices[v, k]) * normals[v, k]
+            for k in range(3):
+                vertices[v, k] = sums[v, k] / sums[v, 3] - height * normals[v, k]
+
+
 def _cell_centres(mesh: Mesh) -> Points:
-    """Lloyd's step, within the tangent plane, and along the rims."""
-    moments = np.repeat(mesh.face_centres * mesh.face_areas[:, None], 3, axis=0)
-    cells = np.maximum(3 * mesh.vertex_areas, np.finfo(float).tiny)
-    steps = sum_by(mesh.faces.ravel(), moments, len(cells)) / cells[:, None] - mesh.vertices
-    steps[mesh.vertex_areas == 0] = 0
-    steps -= mesh.vertex_normals * dots(steps, mesh.vertex_normals)[:, None]
-    before, rim, after = _along_rims(mesh)
-    chord = mesh.vertices[after] - mesh.vertices[before]
-    along = normalised(chord) * (_straightness(mesh)[rim] > _CORNER)[:, None]
-    steps[rim] = along * dots(mesh.vertices[before] + chord / 2 - mesh.vertices[rim], along)[:, None] / 2
-    return mesh.vertices + steps
+    """Lloyd's steps, within the tangent planes, and along the rims."""
+    points, (before, rim, after) = mesh.vertices.copy(), _along_rims(mesh)
+    along = normalised(points[after] - points[before]) * (_straightness(mesh)[rim] > _CORNER)[:, None]
+    for _ in range(_STEPS):
+        _lloyd_step(points, mesh.faces, mesh.vertex_normals, mesh.on_rim)
+        points[rim] += along * dots((points[before] + points[after]) / 2 - points[rim], along)[:, None] / 2
+    return points
 
 
 class _Projector:

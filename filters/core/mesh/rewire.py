@@ -40,6 +40,19 @@ def _cosine(vertices: Points, at: int, a: int, b: int) -> float:
     )
 
 
+@helper
+def _widest_side(vertices: Points, tails: Indices, face: int) -> int:
+    """The half-edge that lies opposite an obtuse angle of a face, or −1."""
+    ux, uy, uz = _offset(vertices, tails[3 * face], tails[3 * face + 1])
+    vx, vy, vz = _offset(vertices, tails[3 * face], tails[3 * face + 2])
+    both = ux * vx + uy * vy + uz * vz
+    if both < 0:
+        return 3 * face + 1
+    if both > ux * ux + uy * uy + uz * uz:
+        return 3 * face + 2
+    return 3 * face if both > vx * vx + vy * vy + vz * vz else -1
+
+
 @kernel
 def _collapse(
     vertices: Points,
@@ -127,10 +140,11 @@ def _joined(tails: Indices, twins: Indices, start: int, other: int) -> bool:
 @kernel
 def _flip(vertices: Points, normals: Points, tails: Indices, twins: Indices, upright: float) -> int:
     flips = 0
-    for ab in range(len(tails)):
-        ba = twins[ab]
-        if ba < ab:
+    for face in range(len(tails) // 3):
+        ab = _widest_side(vertices, tails, face)
+        if ab < 0 or twins[ab] < 0:
             continue
+        ba = twins[ab]
         bc, ad = next_half_edge(ab), next_half_edge(ba)
         ca, db = next_half_edge(bc), next_half_edge(ad)
         a, b, c, d = tails[ab], tails[ba], tails[ca], tails[db]
@@ -158,4 +172,7 @@ def flip_to_delaunay(mesh: Mesh) -> Mesh:
     for _ in range(_SWEEPS):
         if not _flip(mesh.vertices, mesh.vertex_normals, faces.ravel(), twins, _UPRIGHT):
             break
-    return Mesh(mesh.vertices, faces)
+    flipped = Mesh(mesh.vertices, faces)
+    if (twins >= RIM).all():
+        vars(flipped)["twins"] = twins
+    return flipped

@@ -9,7 +9,7 @@ from shapefilters.core.arrays import Mask, dots
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.sampling import sample_surface
 from shapefilters.core.mesh.voxels import Box, Grid, closed, depths, grown, parts, widened, without_handles
-from shapefilters.core.search import Tree
+from shapefilters.core.vessels.wall import Wall
 
 # In mean radii of the vessel, which are about 11 mm in an adult's aorta.
 WIDEST_GAP = 0.66
@@ -23,7 +23,7 @@ _ENCLOSED = 0.25  # A tunnel's mouths have less than this share of its wall's ar
 _FACE_TO_FACE = 0.7  # Of the thinner piece's radius: the least that a link between two pieces has.
 _NECK = 0.8  # Of the greatest depth around. Where a ring is nowhere thinner, it is a bypass, and stays.
 _MOST_VOXELS = 10_000_000
-_PROBES = 4000
+_PROBES = 2500  # The least slit gets about eight of them.
 _OPPOSITE = -0.8
 _BAND, _BLUR = 1.5, 0.8  # In voxels.
 
@@ -36,10 +36,11 @@ class Mended:
     contacts: int  # Parted.
 
 
-def _has_slit(mesh: Mesh, radius: float) -> bool:
-    """Whether much of a closed wall of this mean radius faces other wall across a narrow space."""
+def has_slit(wall: Wall) -> bool:
+    """Whether much of a wall faces other wall across a narrow space."""
+    mesh, radius, tree = wall.mesh, wall.radius, wall.tree
     drawn, reach = sample_surface(mesh, _PROBES), WIDEST_GAP * radius
-    points, normals, tree = drawn.interpolate(mesh.vertices), mesh.face_normals[drawn.faces], Tree(mesh)
+    points, normals = drawn.interpolate(mesh.vertices), mesh.face_normals[drawn.faces]
     facing = np.zeros(len(points), bool)
     for ahead in (0.2 * reach, 0.55 * reach):
         found = tree.nearest(points + ahead * normals, within=ahead)
@@ -112,8 +113,6 @@ def mend(mesh: Mesh, radius: float, *, fill: bool = True) -> Mended | None:
     Without `fill`, it is only parted where it touches itself. Elsewhere the wall stays where it is.
     None if it is one piece without a handle or a slit.
     """
-    if not (mesh.handles or (fill and (mesh.components.any() or _has_slit(mesh, radius)))):
-        return None
     from scipy import ndimage
 
     grid = Grid.around(mesh, _VOXEL * radius, WIDEST_GAP * radius / 2, _MOST_VOXELS)

@@ -5,11 +5,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Matrix, Points, dots, lengths, normalised
-from shapefilters.core.compute import cached
+from shapefilters.core.arrays import Floats, Matrix, Points, as_floats, lengths, normalised
+from shapefilters.core.compute import cached, kernel
 from shapefilters.core.transform import scale_of, transform
 
-_PAIRS = 2**18  # Points times segments in one block, which bounds the memory of a projection.
+
+@kernel
+def _project(tube: Floats, points: Points, found: Floats) -> None:
+    """Fill in each point's position and gap. The tube's rows are x, y, z, the radius and the position."""
+    count, squares = tube.shape[1] - 1, np.zeros((2, tube.shape[1] - 1))
+    for k in range(len(points)):
+        px, py, pz = points[k, 0], points[k, 1], points[k, 2]
+        for i in range(count):
+            dx, dy, dz = tube[0, i + 1] - tube[0, i], tube[1, i + 1] - tube[1, i], tube[2, i + 1] - tube[2, i]
+            x, y, z = px - tube[0, i], py - tube[1, i], pz - tube[2, i]
+            share = min(max((x * dx + y * dy + z * dz) / (dx * dx + dy * dy + dz * dz + 1e-300), 0.0), 1.0)
+            squares[0, i] = (x - share * dx) ** 2 + (y - share * dy) ** 2 + (z - share * dz) ** 2
+            squares[1, i] = share
+        best, least = 0, np.inf
+        for i in range(count):  # Apart, so that the loop above runs on vectors.
+            if squares[0, i] < least:
+                best, least = i, squares[0, i]
+        share = squares[1, best]
+        found[0, k] = tube[4, best] + share * (tube[4, best + 1] - tube[4, best])
+        found[1, k] = np.sqrt(least) - tube[3, best] - share * (tube[3, best + 1] - tube[3, best])
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +52,10 @@ class Tube:
         return normalised(np.gradient(self.points, axis=0))
 
     def _interpolated(self, values: Points, positions: Floats | float) -> Points:
-        return np.stack([np.interp(positions, self.along, column) for column in values.T], axis=-1)
+        found = np.empty((*np.shape(positions), 3))
+        for axis in range(3):
+            found[..., axis] = np.interp(positions, self.along, values[:, axis])
+        return found
 
     def point_at(self, positions: Floats | float) -> Points:
         return self._interpolated(self.points, positions)
@@ -70,19 +92,9 @@ class Tube:
 
     def project(self, points: Points) -> tuple[Floats, Floats]:
         """For each point, the nearest position, and how far the point lies outside the radius there."""
-        centre = self.points.mean(axis=0)
-        tails, steps, spans = self.points[:-1] - centre, np.diff(self.points, axis=0), np.diff(self.along)
-        positions = np.empty(len(points))
-        for start in range(0, len(points), size := _PAIRS // len(steps) + 1):
-            block = points[start : start + size] - centre
-            ahead = block @ steps.T - dots(tails, steps)
-            shares = np.clip(ahead / np.maximum(spans**2, np.finfo(float).tiny ** 0.5), 0, 1)
-            squared = dots(tails, tails) - 2 * block @ tails.T + shares * (shares * spans**2 - 2 * ahead)
-            best = squared.argmin(axis=1)
-            positions[start : start + size] = (
-                self.along[best] + shares[np.arange(len(best)), best] * spans[best]
-            )
-        return positions, lengths(points - self.point_at(positions)) - self.radius_at(positions)
+        found = np.empty((2, len(points)))
+        _project(as_floats(np.vstack([self.points.T, self.radii, self.along])), as_floats(points), found)
+        return found[0], found[1]
 
 
 def joined(*tubes: Tube) -> Tube:

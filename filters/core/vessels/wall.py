@@ -31,13 +31,18 @@ class Wall:
         """The largest piece of any surface, repaired, with a lid on each of its rims."""
         if not len(surface.faces):
             raise DegenerateInput("A point cloud has no wall to follow: reconstruct its surface first.")
-        surface = drop_debris(repair(surface), 1.0)
+        if "wall" not in vars(surface):  # Several filters in a row ask for it, and for its tree.
+            vars(surface)["wall"] = cls._closed(drop_debris(repair(surface), 1.0))
+        return vars(surface)["wall"]
+
+    @classmethod
+    def _closed(cls, surface: Mesh) -> "Wall":
         closed = close_holes(surface, surface.rims)
         if not abs(volume := closed.volume) > _FLAT * closed.area**1.5 / np.sqrt(36 * np.pi):
             raise DegenerateInput("The surface is flat and encloses nothing, so it is not a vessel.")
-        return cls(
-            closed if volume > 0 else closed.flipped(), np.arange(len(surface.vertices), len(closed.vertices))
-        )
+        # A mesh of its own, so that the surface and the wall that it keeps form no cycle.
+        mesh = closed.with_vertices(closed.vertices) if volume > 0 else closed.flipped()
+        return cls(mesh, np.arange(len(surface.vertices), len(closed.vertices)))
 
     @cached
     def tree(self) -> Tree:
