@@ -30,7 +30,7 @@ def document(shapes, faces, scalars=None, **columns):
 
 
 def adonis(folder, shapes, frame, formula, by="terms", permutations=9):
-    """vegan's degrees of freedom, sums of squares, R² and F for each term, and its time in seconds."""
+    """vegan's degrees of freedom, sums of squares, R² and F for each term, and its seconds of CPU."""
     np.ascontiguousarray(shapes, float).tofile(folder / "y.bin")
     frame.to_csv(folder / "x.csv", index=False)
     code = f"""
@@ -40,7 +40,7 @@ def adonis(folder, shapes, frame, formula, by="terms", permutations=9):
         time <- system.time(found <- vegan::adonis2(
             y ~ {formula}, x, method = "euclidean", by = "{by}", permutations = {permutations}
         ))
-        cat(sprintf("%.17g", c(time[3], t(head(as.matrix(found), -2)[, 1:4, drop = FALSE]))))
+        cat(sprintf("%.17g", c(time[1] + time[2], t(head(as.matrix(found), -2)[, 1:4, drop = FALSE]))))
     """
     done = subprocess.run(["Rscript", "-"], input=code, cwd=folder, capture_output=True, text=True)
     if done.returncode == 9:
