@@ -240,6 +240,9 @@ def as_numbers(cells: Sequence[str]) -> Floats | None:
     Either decimal mark is read. Raises BadInput where it may instead group thousands.
     """
     texts = [plain_number(cell) for cell in cells]
+    # One such as 1,250.5 shows what the comma means in the others.
+    marks = {found[1] for cell in cells if (found := _GROUPED.fullmatch(cell)) and found[3]}
+    texts = [t.replace(t[-4], "") if _MAYBE_GROUPED.fullmatch(t) and marks == {t[-4]} else t for t in texts]
     present = [text for text in texts if not is_missing(text)]
     if not present or not all(map(_NUMBER.fullmatch, present)):
         return None

@@ -6,11 +6,11 @@ No message about a column that is left out quotes a cell, since the report may b
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import date
 from typing import Literal
 
 import numpy as np
 
+from shapefilters.catalog.statistics.dates import dates_in, numbers_as_dates, years_since_first
 from shapefilters.catalog.statistics.titles import any_of, has_word, meaning_of, words_of
 from shapefilters.catalog.statistics.variables import Variable, grouping, meanings
 from shapefilters.core.arrays import Floats
@@ -27,7 +27,6 @@ _UNITS = meanings(
     | dict.fromkeys(["kg", "g", "mg", "lb", "m", "cm", "mm", "ml", "mmhg", "%", "°"], "")
 )
 _WITH_UNIT = re.compile(r"(.*\d) ?([a-z%°]+)\.?")
-_DATE = re.compile(r"(\d{4}|\d\d?)([-./])(\d\d?)\2(\d{4}|\d\d?)([ t]\d\d?:\d\d.*)?")
 _NO_NUMBER = (-9999, -999, -99, -9, 99, 999, 9999)  # What statistics programs let stand for a missing value.
 _MOST_CODES = 5
 _POSITIVE = {"weight", "mass", "height", "bmi", "bsa"}  # Of which 0 or -1 stands for a missing value.
@@ -45,30 +44,6 @@ def column_in(rows: Rows, name: str) -> tuple[str, list[str]]:
         hint = suggestion(key, keys) if keys else " Give a table of the cases with --metadata."
         raise BadInput(f"The table has no column '{name.strip()}'.{hint}")
     return key, [row.get(key, "") for row in rows]
-
-
-def _dates(cells: Sequence[str]) -> list[re.Match[str] | None] | None:
-    found = [_DATE.fullmatch(key_of(cell)) for cell in cells]
-    whole = all(match or is_missing(cell) for match, cell in zip(found, cells, strict=True))
-    return found if whole and any(found) else None
-
-
-def _years_since_first(dates: list[re.Match[str] | None]) -> Floats:
-    """Dates with the year first, or with the day or the month first if only one of those can be."""
-    readings = set()
-    dotted = any(found and found[2] == "." for found in dates)
-    for order in [(1, 3, 4), (4, 3, 1)] + [(4, 1, 3)] * (not dotted):
-        if all(len(found[order[0]]) == 4 for found in dates if found):
-            try:
-                readings.add(
-                    tuple(date(*(int(found[i]) for i in order)) if found else None for found in dates)
-                )
-            except ValueError:
-                continue
-    if len(readings) != 1:
-        raise BadInput("Its dates are unclear. Write them as 2020-03-24.")
-    days = np.array([day.toordinal() if day else np.nan for day in readings.pop()])
-    return (days - np.nanmin(days)) * _YEARS_IN["days"]
 
 
 def _without_unit(cells: Sequence[str]) -> tuple[Sequence[str], str]:
@@ -125,7 +100,7 @@ def _unasked(key: str, cells: Sequence[str]) -> Variable:
         raise Unclear("It is empty.")
     if meaning == "group":
         return grouping(key, cells)
-    if meaning in ("date", "remark") or _dates(cells):
+    if meaning in ("date", "remark") or dates_in(cells):
         raise Unclear(f"It holds {'remarks' if meaning == 'remark' else 'dates'}. {either}")
     if (variable := _numbers(key, cells)) is None:
         numbers = [cell for cell in present if _is_number(cell)]
@@ -163,8 +138,8 @@ def read_column(key: str, cells: Sequence[str], kind: Kind | None = None) -> Var
     if kind == "groups":
         return grouping(key, cells)
     with about(f"Column '{key}'"):
-        if dates := _dates(cells):
-            return Variable(key, _years_since_first(dates), unit="years")
+        if dates := dates_in(numbers_as_dates(cells) if meaning_of(key) == "date" else cells):
+            return Variable(key, years_since_first(dates), unit="years")
         if variable := _numbers(key, cells):
             return variable
     if texts := [cell for cell in cells if not is_missing(cell) and not _is_number(cell)]:

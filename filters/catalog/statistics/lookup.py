@@ -26,6 +26,7 @@ _INSTRUCTIONS = {
     "unit",
     "label",
     "inlet",
+    "left_limb",
     "branches",
     "inlet_cut",
     "descending_cut",

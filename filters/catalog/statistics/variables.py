@@ -15,6 +15,7 @@ from shapefilters.io.tables import is_missing, key_of
 SIDES = {"left": "l lt li links sin sinister gauche", "right": "r rt re rechts dex dexter droite"}
 ANSWERS = {"no": "n false 0 nein non", "yes": "y true 1 ja oui"}
 _SEXES = {"female": "f w fem woman women girl weiblich ♀", "male": "m man men boy männlich ♂"}
+_PLAIN_MARKS = str.maketrans("−–—‘’“”", "---''\"\"")
 _ALLELES = re.compile(r"(([a-z])/?\2)+")
 _REGIONS = {"eu", "as", "af", "sa", "oc", "an", "eur", "afr", "apac", "emea", "latam"}
 _PLACE = re.compile("region|continent|country|origin|population|location|locality")
@@ -56,7 +57,7 @@ def meanings(family: dict[str, str]) -> dict[str, str]:
 
 
 def _group_key(cell: str) -> str:
-    key = re.sub("[−–—]", "-", key_of(cell)).rstrip(".")
+    key = "".join(filter(str.isprintable, key_of(cell))).translate(_PLAIN_MARKS).rstrip(".")
     if whole := re.fullmatch(r"0*(\d+)([.,]0{1,2})?", key):
         return whole[1]
     return re.sub(r"(?<=[^\W\d_])[ _-](?=[^\W_])|(?<=\d)[ _](?=[^\W\d_])", "", key)

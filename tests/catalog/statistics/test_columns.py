@@ -35,6 +35,7 @@ def rows(**columns):
         ("sex", "M|F|U|not reported", {"F": 1, "M": 1}),
         ("limb", "L|left|both|R", {"both": 1, "L": 2, "R": 1}),
         ("line", "wild type|Wild-type|wildtype|KO_1|KO 1", {"KO_1": 2, "wild type": 3}),
+        ("disease", "Crohn's|Crohn’s|none|none\u200b", {"Crohn's": 2, "none": 2}),
         ("pedigree", "1-11|11-1|1-11", {"1-11": 2, "11-1": 1}),
         ("locus", "AA|Aa|aA|aa|NA", {"AA": 1, "Aa": 2, "aa": 1}),
         ("band", "<40|40-60|>60|<40", {"40-60": 1, "<40": 2, ">60": 1}),
@@ -58,6 +59,8 @@ def test_groups(title, cells, counts):
         ("weight change", "2|0|-1|3", [2, 0, -1, 3]),
         ("log mass", "0.5|0|-1|1.2", [0.5, 0, -1, 1.2]),
         ("age", "0|-1|7", [0, np.nan, 7]),
+        ("mass", "1,250.5|2,100|980", [1250.5, 2100, 980]),
+        ("mass", "1.250,5|2.100|980", [1250.5, 2100, 980]),
         ("x", "1.250|0.980|2", [1.25, 0.98, 2]),
     ],
 )
@@ -90,6 +93,11 @@ def test_an_unclear_column_is_left_out_and_none_of_its_cells_is_quoted(title, ce
         read_column(title, cells.split("|"))
     assert not any(cell in str(refusal.value) for cell in cells.split("|"))
     assert read_column(title, cells.split("|"), "groups").levels
+
+
+@pytest.mark.parametrize("cells", ["43843|44574", "20200113|20220113", "13 Jan 2020|13-January-2022"])
+def test_dates_in_other_forms_are_not_taken_for_years(cells):
+    assert years_of(rows(scan_date=cells)).values == pytest.approx([0, 2], abs=0.003)
 
 
 def test_times_are_in_years():
