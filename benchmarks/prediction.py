@@ -24,7 +24,7 @@ from tests.questions import document
 
 STUDIES = 100
 # Each design's subjects in the two groups, and its cases of each subject.
-DESIGNS = {"20 and 20": ((20, 20), 1), "8 and 32": ((8, 32), 1), "8 and 8, two cases of each": ((8, 8), 2)}
+DESIGNS = {"20 and 20": ((20, 20), 1), "8 and 32": ((8, 32), 1), "4 and 4, two cases of each": ((4, 4), 2)}
 
 
 def shuffled(name, counts, scans):

@@ -5,9 +5,11 @@ from typing import Any
 
 from shapefilters.pipelines.cohort import Cohort
 from shapefilters.pipelines.report.parts import Chart, Grid, Section, Series, is_empty
+from shapefilters.pipelines.report.views import View
 
 Rows = Sequence[Mapping[str, Any]]
 
+OWN_MAPS = ("discriminant_", "asymmetry_")  # The layers that these sections show, by how their names begin.
 _LEADING = (
     "variable",
     "test",
@@ -23,7 +25,7 @@ _LEADING = (
 )
 _HEADINGS = {
     "z": "Effect size, Z",
-    "df": "df",
+    "df": "Degrees of freedom",
     "error_df": "Error df",
     "sum_of_squares": "Sum of squares",
     "error_sum_of_squares": "Error sum of squares",
@@ -40,18 +42,18 @@ def _worded(rows: Rows) -> list[dict[str, Any]]:
 
 def _tests(title: str, rows: Rows) -> Grid:
     caption = (
-        "p is from permutations. It is adjusted for the other variables or, for a pair of groups, for the "
-        "other pairs. Disparity is the variance within each group. Z compares effects between studies."
+        "The adjusted p allows for the other variables or, for a pair of groups, for the other pairs. "
+        "Disparity is the variance within each group. Z compares effects between studies."
     )
     leading = [key for key in _LEADING if not all(is_empty(row.get(key)) for row in rows)]
     ordered = [{key: row.get(key) for key in leading} | dict(row) for row in rows]
     return Grid(title, caption, _worded(ordered), leading=len(leading))
 
 
-def _prediction(results: Mapping[str, Any]) -> Section:
+def _prediction(results: Mapping[str, Any], maps: Sequence[View]) -> Section:
     text = (
         f"Each case's {results['predicted']} was predicted by a model that had seen no case of its subject, "
-        f"in {results['prediction_folds']} folds. The mean shape's view has a map of what tells it."
+        f"in {results['prediction_folds']} folds. The map shows the change that goes with the prediction."
     )
     grids = [Grid("Success", "Balanced accuracy counts every group equally.", _worded(results["prediction"]))]
     if results["confusion"]:
@@ -64,16 +66,15 @@ def _prediction(results: Mapping[str, Any]) -> Section:
         series = [Series("cases", actual, [row["predicted"] for row in rows], names)]
         caption = "A perfect prediction would lie on the diagonal."
         charts.append(Chart("prediction", "Prediction", caption, "points", "Actual", "Predicted", series))
-    return Section("Prediction", text, charts=charts, grids=grids)
+    return Section("Prediction", text, charts=charts, grids=grids, maps=maps)
 
 
-def _asymmetry(results: Mapping[str, Any]) -> Section:
+def _asymmetry(results: Mapping[str, Any], maps: Sequence[View]) -> Section:
     text = (
         ""
         if results["symmetry_kind"] == "repeats"
         else (
             "Directional asymmetry is what all subjects share, and fluctuating asymmetry is each one's own. "
-            "The mean shape's view has a map of each. "
         )
     )
     if "repeatability" in results:
@@ -86,10 +87,16 @@ def _asymmetry(results: Mapping[str, Any]) -> Section:
         "Asymmetry and measurement error",
         text,
         grids=[Grid("", caption, _worded(results["asymmetry_anova"]))],
+        maps=maps,
     )
 
 
-def statistics_sections(cohort: Cohort) -> Iterator[Section]:
+def statistics_sections(cohort: Cohort, maps: Mapping[str, View] | None = None) -> Iterator[Section]:
+    """`maps` has the views of the layers whose names begin with one of `OWN_MAPS`."""
+
+    def named(start: str) -> list[View]:
+        return [view for name, view in (maps or {}).items() if name.startswith(start)]
+
     results = cohort.results
     grids = [
         _tests(title, results[key])
@@ -102,6 +109,6 @@ def statistics_sections(cohort: Cohort) -> Iterator[Section]:
     if grids:
         yield Section("Groups and covariates", grids=grids)
     if "prediction" in results:
-        yield _prediction(results)
+        yield _prediction(results, named("discriminant_"))
     if "asymmetry_anova" in results:
-        yield _asymmetry(results)
+        yield _asymmetry(results, named("asymmetry_"))

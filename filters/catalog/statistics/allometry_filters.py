@@ -116,6 +116,7 @@ def generate_size_corrected_shapes(
             doc[mesh_id] = replace(layer, visible=False)
             ids.append(doc.add(corrected))
     rows = [{key: cell for key, cell in row.items() if key != "map"} for row in anova.rows]
+    rows[0]["map"] = "allometry"
     if table:
         write_table(doc.folder / table, rows)
     return {

@@ -177,7 +177,6 @@ class Anova:
         if cases.sum() < 3:
             raise BadInput(f"Too few cases have a value for every variable of '{formula.text}'.")
         terms, rows = formula.terms(variables, cases), []
-        total = self.responses.sample.condensed.of_cases(cases).sum_of_squares
         subject = self.responses.subject.name if self.responses.subject else None
 
         def question_of(term: Term, given: list[Term]) -> Question:
@@ -193,13 +192,15 @@ class Anova:
 
         for place, term in enumerate(terms):
             rest = [other for other in terms if not term.factors <= other.factors]
+            question = question_of(term, rest if marginal else terms[:place])
             try:
-                rows.append(row := self.ask(question_of(term, rest if marginal else terms[:place])))
+                rows.append(row := self.ask(question))
             except DegenerateInput as error:
                 self.notes.append(f"The term '{term.name}' was not tested. {error}")
                 continue
-            if row["permuted"] == "cases":  # As in R: the share of all the variance.
-                row["r_squared"] = row["sum_of_squares"] / total
+            # As in R: the share of all the variance, or of all that in the term's stratum.
+            whole = self.responses.sample.condensed.of_cases(cases)
+            row["r_squared"] = row["sum_of_squares"] / self._design(question).sum_of_squares(whole)
             if not marginal and len(rest) > place and row["p"] <= ALPHA:
                 self._doubt_order(replace(question_of(term, rest), groups=None))
         if not rows:

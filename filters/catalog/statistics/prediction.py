@@ -54,12 +54,16 @@ def subjects_in_groups(values: Floats, subjects: Indices) -> Indices:
 def folds_of(values: Floats, subjects: Indices, grouped: bool, count: int | None, seed: int) -> list[Indices]:
     """The cases that each fold leaves out. They are whole subjects, and of each group alike.
 
-    With a `count` of 0, each is one subject. So it is by default, if a group has too few for several folds.
+    With a `count` of 0, each is one subject. That makes its group the smaller one, and so biases the score
+    of two groups below chance. It is the default only for more groups, of which one is too small for folds.
     """
     from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, StratifiedGroupKFold
 
     fewest = int(subjects_in_groups(values * grouped, subjects).min())
-    count = min(_USUAL_FOLDS, fewest) * (fewest >= _FEWEST_FOLDS) if count is None else count
+    if count is None:
+        count = (
+            0 if grouped and len(set(values)) > 2 and fewest < _FEWEST_FOLDS else min(_USUAL_FOLDS, fewest)
+        )
     shuffled = np.random.default_rng(seed).permutation(subjects.max() + 1)[subjects]
     if not 1 < count <= fewest:
         splitter = LeaveOneGroupOut()

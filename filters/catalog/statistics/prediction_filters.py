@@ -95,7 +95,7 @@ def generate_shape_prediction(
         predictas: Whether it holds groups or numbers. Auto reads it as the tests do.
         subject: The column that names each case's person or animal, as in the tests.
         predictfolds: The number of folds, or 0 to leave out one subject at a time. Auto takes up to 10, or
-            0 if a group has fewer than five subjects.
+            0 if there are three or more groups and one has fewer than five subjects.
         response: Values per vertex to use in place of shape, by their name.
         testregion: The region to use, as in the tests.
         regionfile: A piece cut from the mean shape, to use alone.

@@ -118,7 +118,7 @@ class Design:
                 needs_all = bool(axes_of(mixing @ np.hstack([own, before, after])).size)
                 counts = np.bincount(subjects)
                 stratum, mixing = "between subjects", np.eye(len(counts))[:, subjects] / counts[:, None]
-                traits = np.column_stack([mixing @ traits, counts])
+                traits = mixing @ traits
             own, before, after = mixing @ own, mixing @ before, mixing @ after
         nuisance = axes_of(before)
         axes = axes_of(own, nuisance)
@@ -147,6 +147,12 @@ class Design:
         shown = np.abs(self.mixing) @ sample.observed / np.abs(self.mixing).sum(axis=1, keepdims=True)
         observed = shown > (1 - 1e-9 if self.needs_all else 0)
         return Sample(values * (observed / np.maximum(shown, 1e-9))[..., None], observed)
+
+    def sum_of_squares(self, sample: Sample) -> float:
+        """All that the rows vary, for a sample of the cases."""
+        rows = self.rows_of(sample)
+        rows = rows if self.stratum == "within subjects" else Sample.of(rows.values, rows.observed)
+        return float((rows.values**2).sum())
 
     def weighted(self, weights: Floats) -> "Design":
         """The same hypothesis, for rows that are multiplied by (R,) weights."""

@@ -97,11 +97,6 @@ class Sample:
     def of_cases(self, cases: Mask) -> "Sample":
         return self if cases.all() else Sample(self.values[cases], self.observed[cases])
 
-    @property
-    def sum_of_squares(self) -> float:
-        """About each vertex's mean."""
-        return float((Sample.of(self.values, self.observed).values ** 2).sum())
-
     @cached
     def condensed(self) -> "Sample":
         """A sample with the same sums of squares, in which a few stand for the vertices that all show."""
