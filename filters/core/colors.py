@@ -30,10 +30,10 @@ def _paint(places: Floats, stops: tuple[tuple[int, int, int], ...]) -> Colors:
 
 
 def sequential(values: Floats) -> Colors:
-    """Violet at 0, through green, to yellow at the `color_limit`. Grey where a value is NaN."""
+    """The colours of (n,) values: violet at 0, through green, to yellow at the `color_limit`. NaN is grey."""
     return _paint(values / color_limit(values), SEQUENTIAL)
 
 
 def diverging(values: Floats, limit: float | None = None) -> Colors:
-    """Blue at −`limit`, white at 0 and red at `limit`. Grey where a value is NaN."""
+    """The colours of (n,) values: blue at −`limit`, white at 0 and red at `limit`. NaN is grey."""
     return _paint(0.5 + 0.5 * values / (limit or color_limit(values)), DIVERGING)

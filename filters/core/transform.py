@@ -7,7 +7,7 @@ from shapefilters.core.compute import kernel
 
 
 def compose(linear: Floats, translation: Floats | float = 0.0) -> Matrix:
-    """The matrix of x ↦ linear · x + translation."""
+    """The matrix of x ↦ linear · x + translation, for a (3, 3) and a (3,) array."""
     matrix = np.eye(4)
     matrix[:3, :3], matrix[:3, 3] = linear, translation
     return matrix

@@ -41,7 +41,7 @@ def _refuse_flat(spreads: Floats, what: str) -> None:
 
 
 def fit_affine(source: Points, target: Points) -> Matrix:
-    """Minimise Σ ‖A·sᵢ + t − pᵢ‖² over four or more paired points that are not coplanar."""
+    """Minimise Σ ‖A·sᵢ + t − pᵢ‖² over (n, 3) paired points, four or more that are not coplanar."""
     if len(source) < 4:
         raise DegenerateInput(f"An affine map needs at least 4 pairs of points, not {len(source)}.")
     for points in source, target:
@@ -72,7 +72,7 @@ def _refuse_sliding(pairs: Pairs, weights: Floats) -> None:
 
 
 def stretches_of(matrix: Matrix) -> tuple[Floats, Floats, Floats]:
-    """A map's singular values, largest first, with their directions before and after it, as rows."""
+    """A map's (3,) singular values, largest first, and as (3, 3) rows their directions before and after."""
     left, stretches, right = np.linalg.svd(matrix[:3, :3])
     signs = np.sign(right[range(3), np.abs(right).argmax(axis=1)])[:, None]
     return stretches, signs * right, signs * left.T

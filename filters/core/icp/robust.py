@@ -16,7 +16,7 @@ _MEETS, _ALIKE = 0.05, 0.7
 
 
 def robust_weights(pairs: Pairs, least_width: float = 0.0) -> Floats:
-    """Geman-McClure weights, less where normals disagree, and none for samples beyond a rim."""
+    """(k, n) Geman-McClure weights, less where normals disagree, and none for samples beyond a rim."""
     trust = pairs.covered * np.maximum(pairs.cosines, 0) ** 2
     trusted = trust > 0.25
     ranked = np.sort(np.where(trusted, pairs.distances, np.inf), axis=1)
@@ -35,13 +35,16 @@ class SampledPair:
         self.targets = (source.exact, reference.exact) if exact else (source.sketch, reference.sketch)
 
     def pairs(self, poses: Floats) -> Pairs:
+        """The matches in each of (k, 4, 4) poses."""
         return pair_up(poses, self.samples, self.targets, signed=self.source.signed and self.reference.signed)
 
     def match(self, poses: Floats) -> tuple[Pairs, Floats]:
+        """The `pairs`, and their (k, n) weights."""
         pairs = self.pairs(poses)
         return pairs, robust_weights(pairs, self.least_width)
 
     def refine(self, poses: Floats, model: Model, steps: int, tolerance: float) -> tuple[Floats, Mask]:
+        """The (k, 4, 4) poses after at most so many steps, and (k,) whether each has converged."""
         centre, radius = self.reference.centre, self.reference.radius
         return iterate(poses, self.match, model, centre, radius, steps=steps, tolerance=tolerance)
 
@@ -52,7 +55,7 @@ class SampledPair:
         return [float(half.mean()) for half in np.split(meets, [len(self.samples[0].points)])]
 
     def scores(self, poses: Floats) -> Floats:
-        """The geometric mean gap between the surfaces in each pose, in radii. Lower is better.
+        """The (k,) geometric mean gaps between the surfaces in (k, 4, 4) poses, in radii. Lower is better.
 
         It rewards a close fit of one part as well as a loose fit of the whole.
         """

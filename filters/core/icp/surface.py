@@ -46,7 +46,7 @@ class Target(NamedTuple):
 
 
 def principal_frame(points: Points) -> tuple[Floats, Floats, Floats]:
-    """The centre, the principal axes as a rotation's columns, and the spread along each, largest first."""
+    """Of (n, 3) points: the centre, the axes as a rotation's columns, and the RMS spreads, largest first."""
     centre = points.mean(axis=0)
     offsets = points - centre
     variances, axes = np.linalg.eigh(offsets.T @ offsets / len(points))

@@ -9,12 +9,12 @@ from shapefilters.core.mesh.mesh import Mesh
 
 
 def rim_lengths(mesh: Mesh, rim: Indices) -> Floats:
-    """The length of the edge that leaves each vertex of a rim."""
+    """(k,) the length of the edge that leaves each of a rim's k vertices."""
     return lengths(mesh.vertices[np.roll(rim, -1)] - mesh.vertices[rim])
 
 
 def rim_centre(mesh: Mesh, rim: Indices) -> Floats:
-    """The centre of a rim as a curve, whatever the spacing of its vertices."""
+    """The (3,) centre of a rim as a curve, whatever the spacing of its vertices."""
     spans = rim_lengths(mesh, rim)
     return np.average(mesh.vertices[rim], axis=0, weights=spans + np.roll(spans, 1) + np.finfo(float).tiny)
 
@@ -35,7 +35,7 @@ def close_holes(mesh: Mesh, rims: Sequence[Indices]) -> Mesh:
 
 
 def pinholes(mesh: Mesh, radius: float) -> list[Indices]:
-    """The rims that are shorter than a circle of this radius, or that one missing face leaves."""
+    """The rims that are shorter than a circle of a radius in the mesh's unit, or that one face would fill."""
     piece_sizes = np.bincount(mesh.components)
     return [
         rim

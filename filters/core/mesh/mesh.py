@@ -67,7 +67,8 @@ def _spans(vertices: Points, edges: Indices, spans: Floats) -> None:
 class Mesh:
     """(n, 3) vertices and (m, 3) faces; a point cloud has no faces.
 
-    Measures are computed when first asked for, and kept: never change the arrays in place.
+    Measures are in the vertices' unit, and have a row for each face, vertex or edge, as their names say.
+    They are computed when first asked for, and kept: never change the arrays in place.
     """
 
     vertices: Points
@@ -84,7 +85,7 @@ class Mesh:
         return Mesh, (self.vertices, self.faces)
 
     def with_vertices(self, vertices: Points) -> "Mesh":
-        """The same faces at other positions. Connectivity that is already known carries over."""
+        """The same faces at other (n, 3) positions. Connectivity that is already known carries over."""
         moved = Mesh(vertices, self.faces)
         vars(moved).update({name: vars(self)[name] for name in _CONNECTIVITY if name in vars(self)})
         return moved
@@ -100,7 +101,7 @@ class Mesh:
         return Mesh(self.vertices, self.faces[:, ::-1])
 
     def submesh(self, faces: Mask | Indices) -> tuple["Mesh", Indices]:
-        """The chosen faces alone, and the old index of each vertex that remains."""
+        """The chosen faces alone, and the (k,) old index of each vertex that remains."""
         chosen = self.faces.take(np.arange(len(self.faces))[faces], axis=0)
         used = np.zeros(len(self.vertices), bool)
         used[chosen] = True

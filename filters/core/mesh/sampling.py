@@ -26,7 +26,7 @@ class Samples:
 
 
 def systematic(weights: Floats, count: int) -> Indices:
-    """`count` ascending indices, each as often as its share of the weights asks, to within one."""
+    """(count,) ascending indices, each as often as its share of (n,) weights asks, to within one."""
     total = np.cumsum(weights)
     return np.searchsorted(total, (np.arange(count) + 0.5) * (total[-1] / count))
 

@@ -56,12 +56,12 @@ def _pair_up(starts: Indices, members: Indices, other_end: Indices, twins: Indic
 
 
 def half_edge_ends(faces: Faces) -> tuple[Indices, Indices]:
-    """The vertex that each half-edge leaves, and the one that it reaches."""
+    """(3m,) each: the vertex that a half-edge leaves, and the one that it reaches."""
     return faces.ravel(), np.roll(faces, -1, axis=1).ravel()
 
 
 def find_twins(faces: Faces, vertex_count: int) -> Indices:
-    """For each half-edge: the other one on its edge, whichever way that runs, or RIM or NON_MANIFOLD."""
+    """(3m,) the other half-edge on the edge of each, whichever way it runs; or RIM or NON_MANIFOLD."""
     tails, heads = half_edge_ends(faces)
     twins = np.full(len(tails), RIM)
     _pair_up(*group_by(np.minimum(tails, heads), vertex_count), np.maximum(tails, heads), twins)

@@ -16,7 +16,7 @@ _NORMAL, _LEAST, _MOST = 6, 9, 10
 
 @kernel
 def fit_boxes(vertices: Points, items: Indices, order: Indices, corners: Floats, boxes: Floats) -> None:
-    """Gather the items' `corners` in tree order, and bound them."""
+    """Gather the (m, k, 3) `corners` of (m, k) items in tree order, and fill in the nodes' `boxes`."""
     for i in range(len(order)):
         for k in range(items.shape[1]):
             for axis in range(3):

@@ -24,7 +24,7 @@ def _keys(points: Points, box: Floats, keys: Indices) -> None:
 
 
 def z_order(points: Points, box: Floats) -> Indices:
-    """The points' indices along Morton's curve through a box, given as its least and its greatest corner."""
+    """The indices of (n, 3) points along Morton's curve through a (6,) box: its least and greatest corner."""
     keys = np.empty(len(points), np.int64)
     _keys(points, box, keys)
     keys.sort()

@@ -48,7 +48,7 @@ class Tracker:
         self._spans, self._lists = cKDTree(points).query(points, range(1, min(_LISTED, len(points)) + 1))
 
     def nearest(self, queries: Points, points: Points) -> Indices:
-        """The index of each query's nearest point. Both keep their order from call to call."""
+        """(k,) the nearest of (n, 3) points to (k, 3) queries. Both keep their order from call to call."""
         moved = points is not self._listed_at
         if moved and self._misses > _PATIENCE * len(points):
             self._list(points)
