@@ -8,7 +8,7 @@ from shapefilters.core.arrays import Floats
 from shapefilters.core.compute import thread_map
 from shapefilters.core.errors import BadInput, about
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.procrustes.metric import surface_metric
+from shapefilters.core.procrustes.metric import posed_metric, surface_metric
 from shapefilters.core.procrustes.pairwise import fit_rigid
 from shapefilters.core.transform import scale_of
 from shapefilters.document import Document, MeshId
@@ -102,7 +102,11 @@ def compute_matrix_by_symmetric_icp(
     fit = align(
         source, reference, model="similarity" if scaling else "rigid", start=first, reflection=reflection
     )
-    psm = surface_metric(source.mesh.transformed(fit.matrix), reference.mesh, published=method == "published")
+    if method == "published":
+        psm = surface_metric(source.mesh.transformed(fit.matrix), reference.mesh, published=True)
+    else:
+        trees = thread_map(lambda surface: surface.tree, (source, reference))
+        psm = posed_metric((source.mesh, reference.mesh), trees, fit.matrix)
     figures = {"psm": psm, "scale": scale_of(fit.matrix), "reflected": fit.reflected}
     if scaling:
         doc[sourcemesh] = doc[sourcemesh].with_frame(resized=True)

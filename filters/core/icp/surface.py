@@ -109,6 +109,11 @@ class Surface:
         if not self.spreads[1] > 1e-6 * self.radius:
             raise DegenerateInput("The points lie on one line, which leaves the rotation open.")
 
+    @property
+    def tree(self) -> Tree:
+        """That of the whole mesh. It is the one that samples are matched to, unless that has stand-ins."""
+        return self.exact.tree if self.exact.vertices.points is self.mesh.vertices else Tree(self.mesh)
+
     def at_vertices(self) -> "Surface":
         """The same surface, with all the points that it is matched through as its samples."""
         other = copy(self)

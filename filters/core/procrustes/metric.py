@@ -8,17 +8,18 @@ known what a shape lacks, the other's vertices there do not count.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Indices, Mask, Points
+from shapefilters.core.arrays import Floats, Indices, Mask, Matrix, Points
 from shapefilters.core.compute import Map, thread_map
 from shapefilters.core.errors import DegenerateInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.sampling import systematic
 from shapefilters.core.search import Tree
+from shapefilters.core.transform import scale_of, transform
 
 # All pairs of a large cohort share so many distances. With the fewest, a PSM is still within about 1%.
 _DISTANCES, _FEWEST = 4_000_000, 1_500
@@ -51,6 +52,9 @@ class _Probes:
             points, weights = points[order[drawn]], counts / counts.sum()
         return cls(points, weights, Tree(coverage.vertices).nearest(points).index if coverage else None)
 
+    def moved(self, matrix: Matrix) -> "_Probes":
+        return replace(self, points=transform(matrix, self.points))
+
     def mean_square_to(self, tree: Tree, coverage: Coverage | None = None) -> float:
         points, weights = self.points, self.weights
         if coverage and self.places is not None and (shown := coverage.observed[self.places]).any():
@@ -79,6 +83,15 @@ def metric_to(template: Mesh, *, published: bool = False) -> Callable[[Mesh, Mas
         return math.sqrt((probes.mean_square_to(tree) + back) / 2)
 
     return metric
+
+
+def posed_metric(shapes: Sequence[Mesh], trees: Sequence[Tree], pose: Matrix) -> float:
+    """The PSM of two shapes that have their trees, once a similarity lays the first on the second."""
+    there, back = (
+        _Probes.of(shape).moved(matrix).mean_square_to(tree)
+        for shape, matrix, tree in zip(shapes, (pose, np.linalg.inv(pose)), reversed(trees), strict=True)
+    )
+    return math.sqrt((there + scale_of(pose) ** 2 * back) / 2)
 
 
 def surface_metric(a: Mesh, b: Mesh, *, published: bool = False) -> float:

@@ -6,7 +6,8 @@ from scipy.spatial.distance import cdist
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.split import split_edges
-from shapefilters.core.procrustes.metric import metric_matrix, surface_metric
+from shapefilters.core.procrustes.metric import metric_matrix, posed_metric, surface_metric
+from shapefilters.core.search import Tree
 from tests.shapes import blob, random_pose, shuffled, sphere
 
 
@@ -56,3 +57,11 @@ def test_matrix_holds_every_pair_in_any_pose_and_order(published):
 def test_unusable_shapes_are_refused(vertices, published):
     with pytest.raises(BadInput):
         surface_metric(sphere(1), Mesh(vertices), published=published)
+
+
+def test_the_metric_in_a_pose_is_that_of_the_moved_shape():
+    pose = random_pose(0) @ np.diag([-3.0, 3, 3, 1])
+    a, b = blob(2), blob(3, 1).transformed(pose)
+    assert posed_metric((a, b), (Tree(a), Tree(b)), pose) == pytest.approx(
+        surface_metric(a.transformed(pose), b)
+    )
