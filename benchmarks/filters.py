@@ -34,9 +34,8 @@ from tests.commands import cases, script
 from tests.meshsets import meshset
 
 USUAL, MORE_VERTICES, MORE_CASES = (1, 1), (1, 10), (10, 1)  # Factors on the cases and on the vertices.
-# n log n grows 12.5 times from 10,000 vertices. A third more is what one pass over an array loses when that
-# outgrows the processor's cache.
-MOST_GROWTH = 17
+# n log n grows 12.5 times from 10,000 vertices. The rest is for arrays that outgrow the processor's cache.
+MOST_GROWTH = 15
 BRIEF = 0.1  # A call of fewer seconds is too short for its growth to mean anything.
 REPEATED = 0.7  # A call is repeated until it has had this many seconds, or three runs.
 SLOW_PEER = 0.6  # A peer that needs more seconds at the usual size is spared the larger.

@@ -108,13 +108,20 @@ def _turned(mesh: Mesh, which: Indices | Mask) -> Mesh:
     return Mesh(mesh.vertices, np.where(which[:, None], mesh.faces[:, ::-1], mesh.faces), mesh.mended)
 
 
+def _clashing(mesh: Mesh) -> Mask:
+    """(3m,) whether a half-edge has a later twin that runs the same way."""
+    tails = mesh.faces.ravel()
+    return (mesh.twins > np.arange(len(tails))) & (tails.take(mesh.twins) == tails)
+
+
 def _consistent(mesh: Mesh) -> Mesh:
     """Turn faces to agree with the larger part of their piece. A one-sided piece is cut open."""
+    if not _clashing(mesh).any():
+        return mesh
     piece, turned = np.full(len(mesh.faces), -1), np.zeros(len(mesh.faces), np.int64)
     _spread_orientation(mesh.faces.ravel(), mesh.twins, piece, turned)
     mesh = _turned(mesh, turned ^ (np.bincount(piece, mesh.face_areas * (turned - 0.5)) > 0)[piece])
-    tails = mesh.faces.ravel()
-    clash = ((mesh.twins > np.arange(len(tails))) & (tails[mesh.twins] == tails)).reshape(-1, 3)
+    clash = _clashing(mesh).reshape(-1, 3)
     return mesh.submesh(~clash.any(axis=1))[0] if clash.any() else mesh
 
 
@@ -172,7 +179,8 @@ def _outward(mesh: Mesh) -> Mesh:
     apex[mesh.components] = mesh.vertices
     apex[owners] = centres
     lids = np.bincount(owners, dots(areas, centres - apex[owners]), count)
-    cones = dots(mesh.vertices[mesh.faces[:, 0]] - apex[piece], mesh.face_normals) * mesh.face_areas
+    offsets = mesh.vertices - apex.take(mesh.components, axis=0)
+    cones = dots(offsets.take(mesh.faces[:, 0], axis=0), mesh.face_normals) * mesh.face_areas
     volume = np.bincount(piece, cones) + lids
     clear = nearly_closed(mesh) | (np.abs(volume) > _CUP_SHAPED * np.bincount(piece, np.abs(cones)))
     noise = 1e-6 * np.bincount(piece, mesh.face_areas) ** 1.5

@@ -57,7 +57,7 @@ def _pair_up(starts: Indices, members: Indices, other_end: Indices, twins: Indic
 
 def half_edge_ends(faces: Faces) -> tuple[Indices, Indices]:
     """(3m,) each: the vertex that a half-edge leaves, and the one that it reaches."""
-    return faces.ravel(), np.roll(faces, -1, axis=1).ravel()
+    return faces.ravel(), faces.take([1, 2, 0], axis=1).ravel()
 
 
 def find_twins(faces: Faces, vertex_count: int) -> Indices:

@@ -236,6 +236,4 @@ def write_ply(
         header += [f"element edge {len(edges)}", "property int vertex1", "property int vertex2"]
     with path.open("wb") as file:
         file.write("\n".join([*header, "end_header\n"]).encode())
-        file.writelines(
-            [vertices.tobytes(), faces.tobytes(), b"" if edges is None else edges.astype("<i4").tobytes()]
-        )
+        file.writelines([vertices.data, faces.data, b"" if edges is None else edges.astype("<i4").tobytes()])
