@@ -13,7 +13,7 @@ from shapefilters.core.transform import transform
 from shapefilters.io.meshes.files import headed_space
 from shapefilters.layers import Layer
 from shapefilters.meshlab_plugin.channel import Arrays, layout
-from shapefilters.session.memory import Memory, rests_on_geometry, same_faces
+from shapefilters.session.memory import Memory, same_faces
 
 _PROBES = 8  # Picked points that are enough to tell their frame.
 
@@ -80,10 +80,3 @@ def _check(arrays: Arrays, count: int) -> None:
             indexes and not 0 <= array.min() <= array.max() < count
         ):
             raise ValueError(f"The layer's array '{name}' does not fit its {count} vertices")
-
-
-def as_stored(layer: Layer, precision: int) -> Layer:
-    """The layer as MeshLab will give it back, whose numbers have `precision` bytes."""
-    if not rests_on_geometry(layer):
-        return layer
-    return replace(layer, mesh=layer.mesh.with_vertices(layer.mesh.vertices.astype(f"f{precision}")))

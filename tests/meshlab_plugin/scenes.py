@@ -3,8 +3,6 @@
 A filter that no scene names runs on the last one, with its defaults.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from shapefilters.core.transform import compose, transform
@@ -28,19 +26,8 @@ def single(mesh):
     return mesh.with_vertices(mesh.vertices.astype(np.float32))
 
 
-def rounded(layer, old):
-    """A changed layer in MeshLab's precision. MeshLab holds picked points in world coordinates."""
-    held = replace(layer, mesh=single(layer.mesh), matrix=layer.matrix.astype(np.float32).astype(float))
-    if layer.landmarks is None or (
-        old and old.landmarks is layer.landmarks and (old.matrix == layer.matrix).all()
-    ):
-        return held
-    picked = transform(layer.matrix, layer.landmarks).astype(np.float32).astype(float)
-    return replace(held, landmarks=held.to_local(picked))
-
-
 class InPython:
-    """Runs filters on plain layers, rounded to MeshLab's precision after each, and keeps the script."""
+    """Runs filters on plain layers, and keeps the script."""
 
     def __init__(self, **meshes):
         self.meshes = {name: single(mesh) for name, mesh in meshes.items()}
@@ -52,9 +39,7 @@ class InPython:
         step, doc = Step(name, values), Document(self.layers, self.current)
         applied = self.session.apply(step, doc)
         self.current = doc.current_id
-        self.layers = self.layers | {
-            i: rounded(layer, self.layers.get(i)) for i, layer in doc.changes.items()
-        }
+        self.layers = self.layers | doc.changes
         self.steps.append(step)
         self.results.append(applied.shown)
         return applied.result

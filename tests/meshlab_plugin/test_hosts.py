@@ -119,7 +119,6 @@ def test_python_gives_the_numbers_of_a_run(study, pipeline, host, tmp_path):
 
 @pytest.mark.parametrize("pipeline", built_in_pipelines())
 def test_meshlab_gives_the_numbers_of_a_run(study, pipeline, meshlab, tmp_path):
-    """It holds vertices in single precision, which is enough to make a remeshing choose other ones."""
     folder, files, _, expected = study(pipeline)
     meshlab(**{file.stem: read_mesh(file) for file in files}).replay(read_script(folder / "recorded.mlx"))
-    assert_same(tmp_path, expected, 0.02)
+    assert_same(tmp_path, expected, 1e-6)

@@ -5,6 +5,7 @@ import pytest
 
 from shapefilters.core.transform import transform
 from shapefilters.layers import Layer
+from shapefilters.meshlab_plugin.digits import Digits
 from shapefilters.meshlab_plugin.layers import differences, received
 from shapefilters.session.memory import Memory
 from tests.shapes import blob, random_pose
@@ -28,3 +29,12 @@ def test_only_what_changed_is_sent_back():
     assert differences(layer, layer.with_mesh(layer.mesh.transformed(random_pose(0)))).keys() == {"vertices"}
     assert differences(layer, layer.with_mesh(blob(1))).keys() == {"vertices", "faces"}
     assert differences(None, layer).keys() == {"vertices", "faces", "matrix", "landmarks", "colors"}
+
+
+def test_lost_digits_come_back_unless_meshlab_has_changed_the_array(tmp_path):
+    digits, sent = Digits(tmp_path / "project", 4), {"vertices": blob(2).vertices, "matrix": random_pose(0)}
+    digits.keep(3, sent)
+    held = {name: array.astype(np.float32).astype(float) for name, array in sent.items()}
+    held["matrix"][0, 3] += 1
+    np.testing.assert_equal(digits.restored(3, held), held | {"vertices": sent["vertices"]})
+    np.testing.assert_equal(digits.restored(4, held), held)
