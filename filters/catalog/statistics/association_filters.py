@@ -161,7 +161,7 @@ def generate_shape_association_maps(
         sums: Whether a formula's term is adjusted for those before it, or for all that do not contain it.
         subject: The column that names each case's person or animal, or `none`. Auto takes one that repeats
             and has a title such as patient, subject or individual, or else pairs names such as a_L and a_R.
-        reference: The group that the others are compared with, such as `control`.
+        reference: The group that the others are compared with. Empty for `control`, `healthy` or the like.
         response: Values per vertex to test in place of shape, by their name.
         testregion: `all`, the `selection` of the current mesh, an aorta's `branches`, or the name of values
             per vertex that are 1 in the region.

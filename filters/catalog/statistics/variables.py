@@ -18,6 +18,7 @@ _SEXES = {"female": "f w fem woman women girl weiblich ♀", "male": "m man men 
 _PLAIN_MARKS = str.maketrans("−–—‘’“”", "---''\"\"")
 _ALLELES = re.compile(r"(([a-z])/?\2)+")
 _REGIONS = {"eu", "as", "af", "sa", "oc", "an", "eur", "afr", "apac", "emea", "latam"}
+_CONTROLS = re.compile("controls?|ctrl|healthy|normal|none|placebo|sham|untreated|baseline|wild[ _-]?type|wt")
 _PLACE = re.compile("region|continent|country|origin|population|location|locality")
 
 
@@ -43,8 +44,9 @@ class Variable:
         return {name: count for name, count in counts.items() if count}
 
     def with_first(self, group: str) -> "Variable":
-        """The variable with a group, if it has that, before all others."""
-        order = sorted(range(len(self.levels)), key=lambda i: key_of(self.levels[i]) != key_of(group))
+        """The variable with a group before all others: that one if it has it, or else one of controls."""
+        ranks = [(key != key_of(group), not _CONTROLS.fullmatch(key)) for key in map(key_of, self.levels)]
+        order = sorted(range(len(ranks)), key=ranks.__getitem__)
         if order == sorted(order):
             return self
         values = np.array([order.index(int(value)) if value >= 0 else np.nan for value in self.values])
