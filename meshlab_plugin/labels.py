@@ -7,15 +7,9 @@ from pathlib import Path
 
 from shapefilters.document import MeshId
 from shapefilters.parameters import InputFile, OutputFile, Parameter
+from shapefilters.pipelines.wording import WORKFLOWS
 from shapefilters.registry import Filter, filters
 
-_WORKFLOWS = {
-    "run_aorta_ssm": "Shape model of aortas",
-    "run_gpsa": "Compare surfaces without landmarks (GPSA)",
-    "run_palatal_expansion": "Palatal expansion",
-    "run_vessel_ssm": "Shape model of other vessels",
-    "run_virtual_cohort": "Virtual cohort from a model",
-}
 # The submenu of each folder of the catalog, in the order of the work.
 _TOPICS = {
     "mesh": "Prepare and compare surfaces",
@@ -48,10 +42,42 @@ _FIELDS = {
     "sums": "Sums of squares",
     "seed": "Random seed",
     "device": "Compute on",
+    "islands": "Drop far islands too",
+    "fittedmesh": "Layer after the fit",
+    "anchor": "Measure the cuts from",
+    "inletanchor": "Measure the inlet's cut from",
+    "trunkanchor": "Measure the far cut from",
+    "inlet": "Point near the inlet",
+    "limbs": "Match the limbs by",
+    "subject": "Column of subjects",
+    "time": "Column of times",
+    "sidecolumn": "Column of sides",
+    "reference": "Reference group",
+    "response": "Field in place of shape",
+    "predict": "Column to predict",
+    "predictfolds": "Folds",
+    "allometry": "Compare slopes by",
+    "testregion": "Region",
+    "tpsfile": "TPS file to write",
+    "changefolder": "Folder to write in",
+    "changetable": "Table to write",
+    "deviations": "Standard deviations",
+    "measures": "Ranges of measures",
+    "count": "How many",
+    "samples": "Random shapes",
+    "colorlimit": "End of the colour scale",
+    "densevertices": "Copy above so many vertices",
+    "resize": "Remove size",
+    "inletextension": "Inlet extension (diameters)",
+    "outletextension": "Outlet extension (diameters)",
+    "beforelandmarks": "Landmarks of the earlier scan",
+    "afterlandmarks": "Landmarks of the later scan",
+    "beta1": "Adam's β₁",
+    "beta2": "Adam's β₂",
     "referencearch": "Size of the reference arch",
 }
 _FIELDS_OF_A_FIT = {"sourcemesh": "Layer that moves", "referencemesh": "Layer that stays"}
-_MORE_WORDS = "moving as by max gamma iterations extension trim target color limit allowed faults"
+_MORE_WORDS = "moving as by max gamma iterations trim target allowed faults"
 _LONGEST = 52  # Letters.
 
 
@@ -107,7 +133,7 @@ def menu_group(spec: Filter) -> str:
 
 
 def menu_label(spec: Filter) -> str:
-    return _WORKFLOWS.get(spec.name, spec.title)
+    return WORKFLOWS.get(spec.name.removeprefix("run_"), spec.title)
 
 
 def menu_order(spec: Filter) -> tuple[int, str, str]:

@@ -12,7 +12,15 @@ import numpy as np
 from shapefilters.layers import Layer
 
 FILE_UNITS = "file units"  # The length of a surface whose unit nothing tells.
+GROWTH = "change_per_year"  # The one field that a filter makes. Any other is the user's, in an unknown unit.
 
+WORKFLOWS = {
+    "aorta_ssm": "Shape model of aortas",
+    "gpsa": "Surfaces without landmarks (GPSA)",
+    "palatal_expansion": "Palatal expansion",
+    "vessel_ssm": "Shape model of other vessels",
+    "virtual_cohort": "Virtual cohort from a model",
+}
 # In the order in which they are shown.
 _HEADLINES = (
     *("expansion_percent", "expansion_low", "expansion_high", "canine_width_change", "molar_width_change"),
@@ -26,12 +34,15 @@ _LABELS = {
     "expansion_high": "95% interval, to",
     "diameter_max_position": "Place of the largest diameter",
     "caliper_max": "Largest caliper diameter",
-    "trunklength": "Descending aorta as cut",
+    "trunklength": "Trunk as cut",
+    "inletlength": "Inlet as cut",
+    "halves_parted": "Halves of the palate parted by",
+    "rim_moved": "Rim flattened by",
     "branchlength": "Branches as cut",
     "referencearch": "Span of the reference arch",
     "referencearea": "Typical area",
     "colorlimit": "End of the colour scale",
-    "hausdorff": "Largest distance",
+    "hausdorff": "Largest distance of the fit",
     "vertex_hausdorff": "Largest distance between vertices",
     "psm": "Procrustes surface metric",
     "size": "Size, as RMS radius",
@@ -48,22 +59,39 @@ _LABELS = {
     "p_familywise": "p, family-wise",
     "significant_share": "Share of vertices significant",
     "n": "n",
+    "reference_n": "n of the reference",
+    "z": "Effect size, Z",
+    "df": "Degrees of freedom",
+    "error_df": "Error degrees of freedom",
+    "p_disparity": "p of disparity",
+    "low": "95% interval, from",
+    "high": "95% interval, to",
+    "chance": "By guessing",
+    "mean_distance": "Mean distance of the fit",
+    "focal": "Departure from the model",
+    "focal_p_value": "p of the focal score",
+    "change_per_year": "Outward change per year",
+    "asymmetry_directional": "Directional asymmetry",
+    "asymmetry_fluctuating": "Fluctuating asymmetry",
     "signed_distance": "Signed distance",
     "affine_distance": "What the affine map leaves",
     "outward_effect": "Outward difference",
 }
 _WORDS = {"sd": "SD", "rms": "RMS", "psm": "PSM", "id": "ID", "wss": "WSS"}
+_PER_YEAR = "_per_year"
 _EXTREMES = {"max": "largest", "min": "smallest", "mean": "mean", "median": "median"}
 _LENGTHS = (
     "length|diameter|caliper|distance|width|height|radius|hausdorff|chamfer|psm|size|rms|error|position|"
-    "displacement|shift|movement|uncertainty|colorlimit|outward_effect"
+    "displacement|shift|movement|uncertainty|colorlimit|outward_effect|depth|perimeter|mesial|buccal|"
+    "extrusion|halves_parted|rim_moved|mended_by|growth|change_per_year"
 )
 # The first pattern that matches whole words of a name gives its unit. `{}` is the unit of length.
 _UNITS = (
     ("share|ratio|factor|unit|count|id|ids|tortuosity|mahalanobis|measured_on|histogram|dropped|p|mm", ""),
+    ("df|squares?|x|y|z", ""),
     ("percent|expansion_low|expansion_high", "%"),
     ("angle|degrees|handedness|turn|rotation|tip|torque", "°"),
-    ("focal_score", "SD"),
+    ("focal_score|focal$", "SD"),
     ("trunklength|branchlength|inletlength|referencearch", "mm"),
     ("referencearea", "mm²"),
     ("curvature", "1/{}"),
@@ -86,12 +114,12 @@ def label_of(key: str) -> str:
         return _LABELS.get(key, key)
     if mode := re.fullmatch(r"pc(\d+)", key):
         return f"Mode {mode[1]} score"
-    words = [_WORDS.get(word, word) for word in key.split("_") if word != "percent"]
+    words = [_WORDS.get(word, word) for word in key.removesuffix(_PER_YEAR).split("_") if word != "percent"]
     if len(words) > 1 and words[-1] in _EXTREMES:
         words.insert(0, _EXTREMES[words.pop()])
     if words[-1:] == ["unit"]:  # That of the input, which the figures beside it need not have.
         words = ["unit of the", *words[:-1], "file"]
-    text = " ".join(words)
+    text = " ".join(words + ["per year"] * key.endswith(_PER_YEAR))
     return text[:1].upper() + text[1:]
 
 
@@ -99,6 +127,11 @@ def unit_of(key: str, length: str) -> str:
     """A figure's unit, where lengths have this one. Empty if it has none, or none is known."""
     unit = next((unit for words, unit in _UNITS if re.search(f"(^|_)({words})(_|$)", key)), "")
     return unit.format(length)
+
+
+def ends_of(key: str) -> tuple[str, str]:
+    """What the negative and the positive values of a map mean, if that is known."""
+    return ("inward", "outward") if re.search("distance|outward|^focal$|^change_per", key) else ("", "")
 
 
 def heading_of(key: str, length: str) -> str:

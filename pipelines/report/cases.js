@@ -24,7 +24,7 @@ function headingOf(place, id = "") {
 
 // Adds the tables and charts that the sections have for one case.
 function addMore(box, place, width) {
-  const owner = data.cases[place].name, more = make("div", {}, document.getElementById(`more-${place}`)?.content.cloneNode(true) ?? "");
+  const owner = data.cases[place].name, more = make("div", { className: "parts" }, document.getElementById(`more-${place}`)?.content.cloneNode(true) ?? "");
   box.append(more);
   more.querySelectorAll(".grid").forEach(figure => (width ? splitForPrint(figure) : mountTable(figure, owner)));
   more.querySelectorAll("[data-chart]").forEach(figure => window.Plotly && mountChart(figure, { owner, width }));
@@ -105,7 +105,7 @@ dialog.onclose = () => {
 // Each scene as a picture, with all figures: a case's page on paper.
 function sheetOf(place) {
   const view = viewOf(place), { reason, leading, others } = figuresOf(place), title = data.cases[place].name;
-  const pictures = view.scenes.map(scene => still(view, scene, { width: 350, height: 270, title }));
+  const pictures = view.scenes.map(scene => still(view, scene, { width: 340, height: 290, title }));
   const sheet = make("section", { className: "sheet" }, headingOf(place), reason && make("p", { className: "alert" }, reason), make("div", { className: "pictures" }, ...pictures), leading);
   document.getElementById("printed").append(sheet);
   addMore(sheet, place, 700);
@@ -152,6 +152,6 @@ function drawSharedLegend(canvas, map) {
   [canvas.width, canvas.height] = [688, 112];
   const pen = Object.assign(canvas.getContext("2d"), { font: "12px system-ui, sans-serif", textBaseline: "middle" });
   pen.scale(2, 2);
-  drawColorBar(pen, { ...map, range: [map.signed ? -Infinity : 0, Infinity] }, false, 344, 72);
+  drawColorBar(pen, { ...map, range: [map.signed ? -Infinity : map.floor, Infinity] }, false, 344, 72);
   Object.assign(canvas, { role: "img", ariaLabel: `${map.title}, to ${short(map.limit)}` });
 }

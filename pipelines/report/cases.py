@@ -11,20 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Indices, Matrix, Points
+from shapefilters.core.arrays import Floats, Indices, Matrix
 from shapefilters.core.compute import thread_map
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.mesh.ends import NamedEnds
 from shapefilters.core.search import Tree
 from shapefilters.core.search.signed import signed_distances
-from shapefilters.core.transform import compose, scale_of, transform
-from shapefilters.core.vessels.centerline import Centerline
+from shapefilters.core.transform import compose, scale_of
 from shapefilters.layers import Layer
 from shapefilters.marks import Marks
 from shapefilters.pipelines.cohort import Case, Cohort
+from shapefilters.pipelines.report.marks import marks_of
 from shapefilters.pipelines.report.poses import cohort_turn, is_surface, reference_of, turn_of
 from shapefilters.pipelines.report.views import BLUE, BONE, GREY, View, color_map, geometry, thinned
-from shapefilters.pipelines.wording import FILE_UNITS, label_of, unit_of
+from shapefilters.pipelines.wording import FILE_UNITS, GROWTH, ends_of, label_of, unit_of
 
 REFERENCE = "reference"  # The id of the view that holds the cohort's prototype or template.
 _ALL_VERTICES = 900_000  # Shared among all surfaces of all cases, which keeps these under 17 MB.
@@ -33,13 +32,8 @@ _DOUBTED = 4  # A case that is not ok gets so many shares.
 _MOST_MAPS = 6
 # The bounds of a distance scale, in RMS radii: noise must not look like a misfit, nor a far branch hide one.
 _DISTANCES = 0.01, 0.08
-_LINE_POINTS = 40
 
 Scene = dict[str, Any]
-
-
-def _rounded(values: Floats) -> list[Any]:
-    return np.round(values, 5 - int(np.log10(np.abs(values).max() or 1))).tolist()
 
 
 def _finite(mesh: Mesh) -> tuple[Mesh, Indices]:
@@ -75,55 +69,12 @@ class _Meshes:
         return {"name": title, "surfaces": [self.surface(layer, matrix, map=painting)]}
 
 
-def _side(layers: Sequence[Layer], kind: type) -> Any:
-    """The side data of the first layer that has it."""
-    return next((layer.side[kind] for layer in layers if kind in layer.side), None)
-
-
-def _marks(layers: Sequence[Layer], matrix: Matrix) -> Scene:
-    """The lines and labelled points of layers that share their own coordinates, the earliest first."""
-    lines: list[tuple[str, Points, bool]] = []
-    points: dict[str, Floats] = {}
-    if centerline := _side(layers, Centerline):
-        lines += [("Centerline", vessel.tube.points, False) for vessel in centerline.vessels]
-    for layer in [layer for layer in layers if NamedEnds in layer.side][:1]:
-        ends = layer.side[NamedEnds]
-        points |= {name.replace("_", " "): at for name, at in zip(ends.names, ends.centres, strict=True)}
-        lines += [("Cuts", layer.mesh.vertices[np.r_[rim, rim[0]]], False) for rim in layer.mesh.rims]
-    if centerline and not points:
-        points["inlet"], points["outlet"] = centerline.trunk.points[[0, -1]]
-    for layer in layers:
-        if layer.landmarks is not None:
-            labels = layer.landmark_labels or map(str, range(1, len(layer.landmarks) + 1))
-            points |= dict(zip(labels, layer.landmarks, strict=False))
-    found = [layer.side[Marks] for layer in layers if Marks in layer.side]
-    points |= {name: at for marks in found for name, at in marks.points.items()}
-    lines += [(name, path, True) for name, path in {k: v for m in found for k, v in m.lines.items()}.items()]
-
-    def placed(path: Points) -> list[Any]:
-        few = np.linspace(0, len(path) - 1, min(len(path), _LINE_POINTS)).round().astype(int)
-        return _rounded(transform(matrix, np.asarray(path, float)[few]))
-
-    return {
-        "lines": [
-            {"name": name, "points": placed(path), "labelled": labelled}
-            for name, path, labelled in lines
-            if len(path) and np.isfinite(path).all()
-        ],
-        "points": [
-            {"name": name, "at": placed(np.array([at]))[0]}
-            for name, at in points.items()
-            if np.isfinite(at).all()
-        ],
-    }
-
-
 def _maps(meshes: _Meshes, layer: Layer, matrix: Matrix, unit: str) -> Iterator[Scene]:
     """A scene for each of a layer's values per vertex. The unit of the input's own values is not known."""
     varied = [(key, values) for key, values in layer.values.items() if key != "observed"]
     for key, values in varied[:_MOST_MAPS]:
-        if key in layer.scalars:
-            ends = ("inward", "outward") if "distance" in key or "outward" in key else ("", "")
+        if key in layer.scalars or key == GROWTH:
+            ends = ends_of(key)
             yield meshes.painted(layer, matrix, values, label_of(key), unit=unit_of(key, unit), ends=ends)
         else:
             yield meshes.painted(layer, matrix, values, key)
@@ -161,7 +112,7 @@ class _Viewer:
         marked = [given, *kin]
         turn = compose((self.turn if superimposed else turn_of(marked, result.matrix)).T)
         placing = turn @ result.matrix
-        marks = _marks(marked, placing)
+        marks = marks_of(marked, placing)
         notes = ["Shown as its mirror image."] * result.frame.mirrored
         notes += ["Shown at the cohort's size."] * result.frame.resized
         notes += ["Not superimposed on the others."] * (self.turn is not None and not superimposed)
@@ -202,14 +153,16 @@ class _Viewer:
             turn = compose(turn_of([result], result.matrix).T)
             matrix, name = turn @ result.matrix, _short_name(result, case)
             own = meshes.surface(result, matrix, name=name, color=BONE)
-            yield {"name": name, "surfaces": [own], **_marks([result], matrix)}
+            yield {"name": name, "surfaces": [own], **marks_of([result], matrix)}
             others = [
-                meshes.surface(layer, turn @ layer.matrix, name=_short_name(layer, case), color=BLUE)
-                for i, layer in last.items()
-                if i >= count and layer.visible and layer is not result
+                layer for i, layer in last.items() if i >= count and layer.visible and layer is not result
             ]
-            if others:
-                yield {"name": "Superimposed", "surfaces": [own, *others]}
+            for layer in others[:1]:  # What it was compared with. Any later layer is a drawing on these two.
+                placing, label = turn @ layer.matrix, _short_name(layer, case)
+                other = meshes.surface(layer, placing, name=label, color=BLUE)
+                if Marks in layer.side:
+                    yield {"name": label, "surfaces": [other], **marks_of([layer], placing)}
+                yield {"name": "Superimposed", "surfaces": [own, other]}
             yield from _maps(meshes, result, matrix, self.unit)
             if case.findings.status == "ok":
                 return
@@ -217,7 +170,7 @@ class _Viewer:
             if i < count:
                 matrix = compose(turn_of([layer], layer.matrix).T) @ layer.matrix
                 surfaces = [meshes.surface(layer, matrix, color=BONE)]
-                yield {"name": f"Input {i + 1}", "surfaces": surfaces, **_marks([layer], matrix)}
+                yield {"name": f"Input {i + 1}", "surfaces": surfaces, **marks_of([layer], matrix)}
 
 
 def _short_name(layer: Layer, case: Case) -> str:
@@ -235,7 +188,8 @@ def _distance(meshes: _Meshes, given: Layer, result: Layer, matrix: Matrix, word
     legend = {"unit": unit, "ends": ("inside", "outside"), "grey": f"beyond the {word}"}
     scene = meshes.painted(given, matrix, gaps, f"Distance from the {word}", **legend)
     painting = scene["surfaces"][0]["map"]
-    painting["limit"] = float(np.clip(painting["limit"], *np.multiply(_DISTANCES, scale * target.radius)))
+    limit = np.clip(painting["limit"], *np.multiply(_DISTANCES, scale * target.radius))
+    painting.update(floor=0.0, limit=float(limit))
     return scene
 
 
@@ -248,8 +202,9 @@ def _share_scales(views: Sequence[View], cases: Sequence[Case]) -> None:
                 alike[surface["map"]["title"]].append((case.findings.status == "ok", surface["map"]))
     for maps in alike.values():
         limit, signed = max((ok, m["limit"]) for ok, m in maps)[1], any(m["signed"] for _, m in maps)
+        floor = min(painting["floor"] for _, painting in maps)
         for _, painting in maps:
-            painting.update(limit=limit, signed=signed)
+            painting.update(floor=floor, limit=limit, signed=signed)
 
 
 def case_views(cohort: Cohort, unit: str) -> list[View]:

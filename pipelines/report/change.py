@@ -15,7 +15,9 @@ def change_sections(cohort: Cohort, unit: str) -> Iterator[Section]:
     names = [row["last"] for row in measured]
     series = Series("growth", names, [row["growth_max_per_year"] for row in measured], names)
     caption = "The fastest outward change of each subject's surface. A bar opens the last visit."
-    chart = Chart("growth", "Largest growth", caption, "bars", "Last visit", f"{unit} per year", [series])
+    chart = Chart(
+        "growth", "Largest growth", caption, "bars", "Last visit", f"Growth ({unit} per year)", [series]
+    )
     grid = Grid("Change of each subject", "As in change.csv. The maps are in change/.", rows, _LEADING)
     text = f"{len(rows)} subjects have several visits, which were registered to each other."
     yield Section("Change between visits", text, charts=[chart], grids=[grid])

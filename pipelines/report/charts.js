@@ -1,9 +1,9 @@
 // The charts of `parts.py`, drawn by Plotly. Plotly reads tags in text, so the user's is escaped here.
 const plain = value => (typeof value === "string" ? value.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;") : value);
 const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down"];
+const LEFT_OUT = "#e0a400";
 const STYLES = {
   points: { mode: "markers", marker: { size: 9, opacity: 0.85 } },
-  intervals: { mode: "markers", marker: { size: 8 } },
   lines: { mode: "lines+markers", marker: { size: 5 } },
   curves: { mode: "lines", line: { width: 1.5 } },
   steps: { mode: "lines", line: { shape: "hvh" }, fill: "tozeroy" },
@@ -13,15 +13,25 @@ const STYLES = {
 
 function traceOf(chart, { name, x, y, labels, low, high }, place) {
   const trace = { name: plain(name), x: x.map(plain), y, text: labels.map(plain), ...structuredClone(STYLES[chart.kind]) };
-  const named = ["bars", "intervals"].includes(chart.kind);
-  trace.customdata = x.map((at, i) => placeOf.get(labels[i] ?? (named ? at : chart.kind === "curves" ? name : null)) ?? -1);
+  trace.customdata = x.map((at, i) => placeOf.get(labels[i] ?? { bars: at, curves: name, lines: name }[chart.kind]) ?? -1);
   if (chart.kind === "points") trace.marker.symbol = SYMBOLS[place % SYMBOLS.length];
-  if (chart.kind === "curves" && chart.series.length > COLORS.length) Object.assign(trace, { line: { width: 1, color: COLORS[0] }, opacity: 0.5, showlegend: false });
+  if (trace.mode?.startsWith("lines") && chart.series.length > COLORS.length) {
+    Object.assign(trace, { line: { width: 1, color: COLORS[0] }, opacity: 0.5, showlegend: false });
+  }
   if (low?.length) {
     const reach = ends => ends.map((end, i) => (end === null ? null : Math.abs(end - y[i])));
     trace.error_y = { array: reach(high), arrayminus: reach(low), thickness: 1.2, width: 3, color: INK };
   }
   return trace;
+}
+
+// The bars of cases that do not count are set apart, and the legend says so.
+function barTraces(chart) {
+  const [bars] = chart.series.map((series, place) => traceOf(chart, series, place));
+  const apart = bars.customdata.map(place => data.cases[place]?.included === false);
+  Object.assign(bars, { showlegend: false, marker: { color: apart.map(out => (out ? LEFT_OUT : COLORS[0])) } });
+  const key = { type: "scatter", mode: "markers", x: [null], y: [null], name: "not in the analysis", showlegend: true };
+  return apart.includes(true) ? [bars, { ...key, marker: { color: LEFT_OUT, symbol: "square", size: 12 } }] : [bars];
 }
 
 // The 95% confidence region of a group's mean, by Hotelling's T², which in a plane has a closed form.
@@ -76,15 +86,17 @@ function mountChart(figure, { owner = "", width: fixedWidth } = {}) {
   const draw = () => {
     chart = source.choices ? chosenChart(source, choice) : source;
     width = fixedWidth ?? (plot.clientWidth || 700);
-    const traces = source.choices ? exploredTraces(chart, choice) : chart.series.map((series, place) => traceOf(chart, series, place));
-    const axis = (text, type) => ({ title: { text: plain(text) }, type, automargin: true, zeroline: false, gridcolor: "#eceff2", showline: true, linecolor: "#9aa5b1" });
+    const traces = source.choices ? exploredTraces(chart, choice)
+      : chart.kind === "bars" ? barTraces(chart)
+      : chart.series.map((series, place) => traceOf(chart, series, place));
+    const axis = (text, type) => ({ title: { text: plain(text), standoff: 8 }, type, automargin: true, zeroline: false, gridcolor: "#eceff2", showline: true, linecolor: "#9aa5b1" });
     const layout = {
-      width, height: chart.wide ? 440 : 280, margin: { t: 8, r: 8, b: 40, l: 50 },
+      width, height: chart.wide ? 440 : 280, margin: { t: 8, r: 8, b: 56, l: 56 },
       font: { family: "system-ui, sans-serif", size: 12, color: INK }, colorway: COLORS, boxmode: "group", hovermode: "closest",
       dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // A finger scrolls the page.
       legend: { orientation: "h", y: 1.02, yanchor: "bottom", title: { text: plain(chart.legend || "") } },
       xaxis: axis(chart.x_title, typeof chart.series[0]?.x[0] === "string" ? "category" : "linear"),
-      yaxis: { ...axis(chart.y_title, chart.log ? "log" : "linear"), ...(source.choices && { scaleanchor: "x" }) },
+      yaxis: { ...axis(chart.y_title, chart.log ? "log" : "linear"), tickformat: chart.log ? "~g" : "", ...(source.choices && { scaleanchor: "x" }) },
     };
     Plotly.newPlot(plot, traces, layout, { displayModeBar: false, scrollZoom: false, showTips: false });
     plot.on("plotly_click", ({ points: [{ customdata }] }) => customdata >= 0 && openCase(customdata));

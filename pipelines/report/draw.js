@@ -105,7 +105,7 @@ function lightOf(points, faces, mirrored, ambient) {
 
 function scaleOf(map, whole) {
   const limit = whole && map.range ? Math.max(...map.range.map(Math.abs)) || 1 : map.limit;
-  return { low: map.signed ? -limit : 0, high: limit, stops: data.scales[map.signed ? "diverging" : "sequential"] };
+  return { low: map.signed ? -limit : map.floor, high: limit, stops: data.scales[map.signed ? "diverging" : "sequential"] };
 }
 
 // 256 colours and then grey, and each vertex's place among them.
@@ -166,8 +166,9 @@ function blend(frame, over, opacity, margin) {
 
 function write(pen, text, x, y, align = "left", color = INK) {
   Object.assign(pen, { textAlign: align, lineWidth: 3, lineJoin: "round", strokeStyle: "#ffffffd9", fillStyle: color });
-  pen.strokeText(text, x, y);
-  pen.fillText(text, x, y);
+  const width = pen.canvas.width / pen.getTransform().a, room = { left: width - x, center: width, right: x }[align] - 2;
+  pen.strokeText(text, x, y, room); // A line that is too long for a phone is narrowed, not cut.
+  pen.fillText(text, x, y, room);
 }
 
 function stroke(pen, path, color, lineWidth) {
@@ -211,14 +212,15 @@ function legendOf(map, whole) {
     title: map.title,
     low: `${least < low ? "≤ " : ""}${short(low)} ${map.signed ? map.ends[0] : ""}`.trim(),
     high: `${map.signed ? map.ends[1] : ""} ${most > high ? "≥ " : ""}${plus}${short(high)}`.trim(),
-    range: [map.range && `Values from ${rounded(least)} to ${rounded(most)}.`, map.grey && `Grey: ${map.grey}.`].filter(Boolean).join(" "),
+    range: map.range ? `Values from ${rounded(least)} to ${rounded(most)}.` : "",
+    grey: map.grey && `Grey: ${map.grey}.`,
   };
 }
 
 function drawColorBar(pen, map, whole, width, height) {
   const words = legendOf(map, whole), { stops } = scaleOf(map, whole), wide = Math.min(320, width - 24), left = (width - wide) / 2;
   write(pen, map.range ? words.title : "", width / 2, height - 60, "center");
-  write(pen, words.range, width / 2, height - 10, "center");
+  write(pen, `${words.range} ${words.grey}`.trim(), width / 2, height - 10, "center");
   if (!map.range) return;
   const gradient = pen.createLinearGradient(left, 0, left + wide, 0);
   stops.forEach((rgb, place) => gradient.addColorStop(place / (stops.length - 1), `rgb(${rgb})`));

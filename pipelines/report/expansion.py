@@ -1,6 +1,7 @@
 """The report's section on palatal expansion. The casts are drawn from the marks on their layers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,12 @@ _FURTHER = (
 
 
 def _charts(figures: Figures) -> Iterator[Chart]:
-    expansion = [per_case(figures, "expansion_percent")]
+    value, low, high = (per_case(figures, f"expansion_{part}") for part in ("percent", "low", "high"))
+    expansion = [replace(value, low=low.y, high=high.y)]
     yield Chart(
         "expansion",
         "Transverse expansion",
-        "It includes growth.",
+        "With its 95% interval. It includes growth.",
         "bars",
         "Patient",
         "Expansion (%)",
@@ -46,7 +48,7 @@ def _charts(figures: Figures) -> Iterator[Chart]:
         for name, found in figures.items()
     ]
     caption = "Between the centres of the same crowns, a line for each patient."
-    yield Chart("widths", "Change in width", caption, "curves", "Teeth", "Change (mm)", widths)
+    yield Chart("widths", "Change in width", caption, "lines", "Teeth", "Change (mm)", widths)
     edges = next(iter(figures.values()))["error_bins"][:-1]
     middles = edges + (edges[1] - edges[0]) / 2
     histograms = [

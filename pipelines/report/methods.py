@@ -1,11 +1,13 @@
 """The methods paragraph, from the filters' own sentences and the values that a run really used."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jinja2
 import numpy as np
 
+from shapefilters.pipelines.cohort import Case
 from shapefilters.pipelines.wording import number
 from shapefilters.registry import Paper, filters
 
@@ -19,6 +21,22 @@ PAPERS: dict[Paper, str] = {
     "alignment for the quantification of palatal expansion. PLoS ONE 17(12):e0278301. "
     "doi:10.1371/journal.pone.0278301",
 }
+
+
+def census(cases: Sequence[Case]) -> str:
+    """How many cases count, and why the others do not. Empty if every one passed the checks and counts."""
+
+    def fate(case: Case) -> str:
+        if case.findings.failure:
+            return "could not be processed"
+        if case.source.include is False:
+            return "excluded by the user"
+        if not case.included:
+            return "left out by the automatic checks"
+        return "included by the user after review" if case.findings.doubts else ""
+
+    fates = ", ".join(f"{n} {words}" for words, n in Counter(map(fate, cases)).most_common() if words)
+    return fates and f"The results rest on {sum(c.included for c in cases)} of {len(cases)} cases ({fates})."
 
 
 def methods_of(

@@ -1,4 +1,4 @@
-"""The report's sections on a shape model, and on the maps that steps have painted on its mean."""
+"""The report's section on a shape model."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -7,52 +7,26 @@ from typing import Any
 import numpy as np
 
 from shapefilters.catalog.statistics.variables import grouping
-from shapefilters.core.arrays import Floats, Indices
-from shapefilters.core.colors import NO_VALUE
+from shapefilters.core.arrays import Floats
 from shapefilters.core.errors import BadInput
 from shapefilters.io.models import Study
 from shapefilters.io.tables import as_numbers
-from shapefilters.layers import Layer
 from shapefilters.pipelines.cohort import Cohort
 from shapefilters.pipelines.columns import INSTRUCTIONS, used_columns
-from shapefilters.pipelines.report.parts import Chart, Section, Series, is_empty, listed
+from shapefilters.pipelines.report.maps import MEAN, maps_on_mean
+from shapefilters.pipelines.report.parts import Chart, Section, Series, listed
 from shapefilters.pipelines.report.poses import cohort_turn
 from shapefilters.pipelines.report.statistics import statistics_sections
-from shapefilters.pipelines.report.views import BONE, View, color_map, geometry, packed, thinned, upright
-from shapefilters.pipelines.wording import heading_of, headlines, label_of, number, unit_of
+from shapefilters.pipelines.report.views import BONE, View, geometry, packed, thinned, upright
+from shapefilters.pipelines.wording import heading_of, headlines
 
 _VIEW_VERTICES = 30_000
 _MODES = 10  # That have a slider, and can be an axis.
-_MOST_MAPS = 16
 _MOST_GROUPS = 12
-_BESIDE_A_MAP = (
-    "groups",
-    "effect",
-    "adjusted_for",
-    "cases",
-    "f",
-    "r_squared",
-    "p",
-    "p_holm",
-    "significant_share",
-)
 
 
-def _painted(layer: Layer, kept: Indices, unit: str, test: Mapping[str, Any]) -> dict[str, Any]:
-    """The scene of a layer that a step has coloured by its first values, and left grey in places."""
-    key, values = next(iter(layer.scalars.items()))
-    shown = np.where((np.asarray(layer.colors) == NO_VALUE).all(axis=1), np.nan, values)
-    own, ends = unit_of(key, unit), ("inward", "outward") if "outward" in key else ("", "")
-    title = label_of(key)
-    if own and (effect := test.get("effect")):
-        own, title = (f"{own} {effect}", title) if effect.startswith("per ") else (own, f"{title}: {effect}")
-    grey = "not significant, or not observed" if test else "no value"
-    painting = color_map(shown, title, unit=own, ends=ends, grey=grey, kept=kept)
-    return {"name": label_of(layer.name), "surfaces": [{"geometry": "model", "map": painting}]}
-
-
-def _views(cohort: Cohort, study: Study, unit: str) -> tuple[View, list[View]]:
-    """The mean with its modes and other maps; and a view of each test's map, with that test beside it."""
+def _mean_view(cohort: Cohort, study: Study, unit: str) -> tuple[View, dict[str, View]]:
+    """The mean with its modes and its plain maps; and a view of each map that belongs to a result."""
     model = study.model
     mean, kept = thinned(model.mesh(), _VIEW_VERTICES)
     turn = cohort_turn(cohort)
@@ -65,34 +39,13 @@ def _views(cohort: Cohort, study: Study, unit: str) -> tuple[View, list[View]]:
         }
         for variance, field in zip(model.variances, basis.transpose(2, 0, 1), strict=False)
     ]
-    scenes = [{"name": "Modes", "surfaces": [{"geometry": 0, "color": BONE}], "modes": modes}]
-    tests, maps = (
-        {
-            test.get("map") or f"map_{test['variable']}": test
-            for test in cohort.results.get("tests", [])[::-1]
-        },
-        [],
-    )
-    for layer in cohort.shared.values():
-        on_mean = layer.mesh.vertices.shape == model.mean.shape
-        if not on_mean or layer.colors is None or not layer.scalars or "displacement" in layer.scalars:
-            continue
-        test = tests.get(layer.name, {})
-        scene = _painted(layer, kept, unit, test)
-        if test:
-            facts = [
-                (label_of(key), number(test[key])) for key in _BESIDE_A_MAP if not is_empty(test.get(key))
-            ]
-            title = f"Shape against {test['variable']}"
-            scene["name"] = title
-            maps.append(View(f"map-{len(maps)}", "", [], [scene], title=title, unit=unit, facts=facts))
-        else:
-            scenes.append(scene)
+    plain, maps = maps_on_mean(cohort, len(model.mean), kept, unit)
+    scenes = [{"name": "Modes", "surfaces": [{"geometry": 0, "color": BONE}], "modes": modes}, *plain]
     caption = (
         "A slider adds standard deviations of a mode. The values per vertex are in the files of shapes/."
     )
     shape = geometry(mean.with_vertices(mean.vertices @ turn))
-    return View("model", caption, [shape], scenes[:_MOST_MAPS], title="Mean shape", unit=unit), maps
+    return View(MEAN, caption, [shape], scenes, title="Mean shape", unit=unit), maps
 
 
 def _colors(cohort: Cohort, names: tuple[str, ...], unit: str) -> list[dict[str, Any]]:
@@ -114,7 +67,7 @@ def _colors(cohort: Cohort, names: tuple[str, ...], unit: str) -> list[dict[str,
         values = np.array([cases[name].findings.figures.get(key, np.nan) for name in names], float)
         if not key.startswith("pc") and len(set(values[np.isfinite(values)])) > 1:
             scales.append({"title": heading_of(key, unit), "values": listed(values)})
-    return groups + scales
+    return sorted(groups, key=lambda found: found["title"] not in tested) + scales
 
 
 def _ordination(cohort: Cohort, study: Study, unit: str) -> Chart:
@@ -160,11 +113,8 @@ def model_sections(cohort: Cohort, unit: str) -> Iterator[Section]:
         f"{len(study.names)} cases of {len(model.mean):,} vertices. It takes {model.modes_for(0.9)} of the "
         f"{len(model.variances)} modes to hold 90% of the variance, and {model.modes_for(0.99)} to hold 99%."
     )
-    view, maps = _views(cohort, study, unit)
+    view, maps = _mean_view(cohort, study, unit)
     yield Section(
         "Shape model", text, view, [_ordination(cohort, study, unit), *_quality(cohort.results, unit)]
     )
-    if maps:
-        text = "Colour shows where the difference is significant at 5%, over all vertices together."
-        yield Section("Where shape differs", text, maps=maps[:_MOST_MAPS])
-    yield from statistics_sections(cohort)
+    yield from statistics_sections(cohort, maps)

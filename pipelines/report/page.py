@@ -15,12 +15,22 @@ from shapefilters.io.tables import key_of, write_table
 from shapefilters.pipelines.cohort import Cohort
 from shapefilters.pipelines.columns import used_columns
 from shapefilters.pipelines.report.cases import case_views
+from shapefilters.pipelines.report.change import change_sections
 from shapefilters.pipelines.report.expansion import expansion_sections
 from shapefilters.pipelines.report.fits import fit_sections
-from shapefilters.pipelines.report.methods import methods_of
+from shapefilters.pipelines.report.methods import census, methods_of
 from shapefilters.pipelines.report.model import model_sections
 from shapefilters.pipelines.report.parts import Chart, Grid, Section
-from shapefilters.pipelines.wording import FILE_UNITS, heading_of, headlines, label_of, length_unit, number
+from shapefilters.pipelines.report.vessels import vessel_sections
+from shapefilters.pipelines.wording import (
+    FILE_UNITS,
+    WORKFLOWS,
+    heading_of,
+    headlines,
+    label_of,
+    length_unit,
+    number,
+)
 
 _HERE = Path(__file__).parent
 
@@ -70,6 +80,7 @@ def _data(cohort: Cohort, sections: Sequence[Section], used: Sequence[str], stem
             "name": case.source.name,
             "status": case.findings.status,
             "include": case.source.include,
+            "included": case.included,
             "cells": [case.source.metadata.get(key, "") for key in used],
         }
         for case in cohort.cases
@@ -91,7 +102,13 @@ def write_report(
 ) -> None:
     """Write `report.html`, and each chart's numbers in `figures/`."""
     unit, used = _length_unit(cohort), used_columns(cohort)
-    sections = [*expansion_sections(cohort), *model_sections(cohort, unit), *fit_sections(cohort, unit)]
+    sections = [
+        *expansion_sections(cohort),
+        *change_sections(cohort, unit),
+        *model_sections(cohort, unit),
+        *vessel_sections(cohort, unit),
+        *fit_sections(cohort, unit),
+    ]
     for chart in (chart for section in sections for chart in section.charts):
         write_table(folder / "figures" / f"{chart.id}.csv", chart.rows())
     table, own = _table_of_cases(cohort, rows, used)
@@ -110,7 +127,8 @@ def write_report(
     views = [view for section in sections for view in (section.view, *section.maps) if view]
     title = Path(record["pipeline"]).name
     page = templates.get_template("page.html").render(
-        title=title,
+        title=WORKFLOWS.get(title, title),
+        census=census(cohort.cases),
         record=record,
         rows=rows,
         counts=Counter(row["status"] for row in rows),

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Indices
-from shapefilters.pipelines.report.views import View, color_map, geometry, packed, thinned  # noqa: F401
+from shapefilters.pipelines.report.views import View
+
+_CURVE_POINTS, _ALL_POINTS, _FEWEST_POINTS = 200, 20_000, 24  # Of one curve, and of all in a chart.
 
 
 def listed(values: Iterable[Any]) -> list[Any]:
@@ -26,6 +28,13 @@ class Series:
     high: Sequence[float] | Floats = ()
 
 
+def curve(name: str, x: Floats | Indices, y: Floats, among: int) -> Series:
+    """One of so many curves, with its share of their points. It keeps its highest and its lowest."""
+    points = min(len(x), np.clip(_ALL_POINTS // among, _FEWEST_POINTS, _CURVE_POINTS))
+    kept = np.union1d(np.linspace(0, len(x) - 1, points).round().astype(int), [np.argmin(y), np.argmax(y)])
+    return Series(name, x[kept], y[kept])
+
+
 @dataclass(frozen=True)
 class Chart:
     """A point, bar or curve that bears a case's name opens that case."""
@@ -33,7 +42,7 @@ class Chart:
     id: str  # Also the name of its CSV file.
     title: str
     caption: str
-    kind: str  # points, intervals, lines, curves, bars, steps or boxes
+    kind: str  # points, lines, curves, bars, steps or boxes
     x_title: str
     y_title: str
     series: Sequence[Series]

@@ -48,7 +48,8 @@ def reference_of(cohort: Cohort) -> Layer | None:
 def cohort_turn(cohort: Cohort) -> Floats | None:
     """The usual view of the superimposed cases, as columns. None if no step has given them one frame."""
     case = next((case for case in cohort.cases if case.included), None)
-    if not case or not cohort.shared or len(case.source.files) > 1:
+    drawn = case and not case.source.files  # From a model, in whose frame it lies.
+    if not case or not (cohort.shared or drawn) or len(case.source.files) > 1:
         return None
     work, result = cohort.folder.work, cohort.current_layer(case)
     first = case.first.layer(case.first.current, work)

@@ -9,7 +9,6 @@ from shapefilters.pipelines.report.views import View
 
 Rows = Sequence[Mapping[str, Any]]
 
-OWN_MAPS = ("discriminant_", "asymmetry_")  # The layers that these sections show, by how their names begin.
 _LEADING = (
     "variable",
     "test",
@@ -23,21 +22,6 @@ _LEADING = (
     "p",
     "p_holm",
 )
-_HEADINGS = {
-    "z": "Effect size, Z",
-    "df": "Degrees of freedom",
-    "error_df": "Error df",
-    "sum_of_squares": "Sum of squares",
-    "error_sum_of_squares": "Error sum of squares",
-    "p_disparity": "p of disparity",
-    "low": "95% interval, from",
-    "high": "95% interval, to",
-    "chance": "By guessing",
-}
-
-
-def _worded(rows: Rows) -> list[dict[str, Any]]:
-    return [{_HEADINGS.get(key, key): cell for key, cell in row.items() if key != "map"} for row in rows]
 
 
 def _tests(title: str, rows: Rows) -> Grid:
@@ -46,8 +30,10 @@ def _tests(title: str, rows: Rows) -> Grid:
         "Disparity is the variance within each group. Z compares effects between studies."
     )
     leading = [key for key in _LEADING if not all(is_empty(row.get(key)) for row in rows)]
-    ordered = [{key: row.get(key) for key in leading} | dict(row) for row in rows]
-    return Grid(title, caption, _worded(ordered), leading=len(leading))
+    ordered = [
+        {key: row.get(key) for key in leading} | {k: c for k, c in row.items() if k != "map"} for row in rows
+    ]
+    return Grid(title, caption, ordered, leading=len(leading))
 
 
 def _prediction(results: Mapping[str, Any], maps: Sequence[View]) -> Section:
@@ -55,7 +41,7 @@ def _prediction(results: Mapping[str, Any], maps: Sequence[View]) -> Section:
         f"Each case's {results['predicted']} was predicted by a model that had seen no case of its subject, "
         f"in {results['prediction_folds']} folds. The map shows the change that goes with the prediction."
     )
-    grids = [Grid("Success", "Balanced accuracy counts every group equally.", _worded(results["prediction"]))]
+    grids = [Grid("Success", "Balanced accuracy counts every group equally.", results["prediction"])]
     if results["confusion"]:
         grids.append(
             Grid("Confusion matrix", "How many of each group were taken for which.", results["confusion"])
@@ -73,9 +59,7 @@ def _asymmetry(results: Mapping[str, Any], maps: Sequence[View]) -> Section:
     text = (
         ""
         if results["symmetry_kind"] == "repeats"
-        else (
-            "Directional asymmetry is what all subjects share, and fluctuating asymmetry is each one's own. "
-        )
+        else "Directional asymmetry is what all subjects share, and fluctuating asymmetry is each one's own. "
     )
     if "repeatability" in results:
         share = 1 - results["repeatability"]
@@ -86,16 +70,16 @@ def _asymmetry(results: Mapping[str, Any], maps: Sequence[View]) -> Section:
     return Section(
         "Asymmetry and measurement error",
         text,
-        grids=[Grid("", caption, _worded(results["asymmetry_anova"]))],
+        grids=[Grid("", caption, results["asymmetry_anova"])],
         maps=maps,
     )
 
 
-def statistics_sections(cohort: Cohort, maps: Mapping[str, View] | None = None) -> Iterator[Section]:
-    """`maps` has the views of the layers whose names begin with one of `OWN_MAPS`."""
+def statistics_sections(cohort: Cohort, maps: Mapping[str, View]) -> Iterator[Section]:
+    """`maps` are by the names of their layers."""
 
-    def named(start: str) -> list[View]:
-        return [view for name, view in (maps or {}).items() if name.startswith(start)]
+    def named(*starts: str) -> list[View]:
+        return [view for name, view in maps.items() if name.startswith(starts)]
 
     results = cohort.results
     grids = [
@@ -107,7 +91,9 @@ def statistics_sections(cohort: Cohort, maps: Mapping[str, View] | None = None) 
         caption = "If a column was misread, name it in 'groups', 'covariates' or 'subject', and run again."
         grids.append(Grid("How each column was read", caption, results["readings"]))
     if grids:
-        yield Section("Groups and covariates", grids=grids)
+        tested = named("map_", "allometry")
+        text = "Colour shows where the difference is significant at 5%, over all vertices together."
+        yield Section("Groups and covariates", text if tested else "", grids=grids, maps=tested)
     if "prediction" in results:
         yield _prediction(results, named("discriminant_"))
     if "asymmetry_anova" in results:

@@ -1,5 +1,5 @@
 // Tables: sorting, their other columns, their numbers as a file, and their parts for a printed page.
-const PRINTED_COLUMNS = 7;
+const PRINTED_LETTERS = 128, PROSE_LETTERS = 36; // Across a page, and across a column of sentences.
 const textsOf = row => [...row.cells].map(cell => cell.textContent);
 
 function mountTable(figure, owner = "") {
@@ -19,13 +19,20 @@ function mountTable(figure, owner = "") {
   figure.querySelector(".tools").append(...more, " ", save);
 }
 
-// A wide table as several that fit on paper, each of which repeats the column that tells the rows apart.
+// A wide table as several that fit on paper, each of which repeats the columns that tell the rows apart.
 function splitForPrint(figure) {
-  const rows = [...figure.querySelector("table").rows].map(row => [...row.cells]), parts = [];
-  for (let from = 1; from < Math.max(2, rows[0].length); from += PRINTED_COLUMNS) {
-    const [head, ...body] = rows.map(cells => make("tr", {}, ...[cells[0], ...cells.slice(from, from + PRINTED_COLUMNS)].map(cell =>
-      make(cell.tagName, { className: cell.classList.contains("number") ? "number" : "" }, cell.textContent))));
-    parts.push(make("table", {}, make("thead", {}, head), make("tbody", {}, ...body)));
+  const cells = [...figure.querySelector("table").rows].map(row => [...row.cells]), [heads, ...rows] = cells.map(row => row.map(cell => cell.textContent));
+  const longest = texts => texts.reduce((most, text) => Math.max(most, text.length), 0);
+  const widths = heads.map((head, i) => 3 + Math.min(PROSE_LETTERS, longest([...head.split(" "), ...rows.map(row => row[i])])));
+  const keys = new Set(rows.map(([first]) => first)).size < rows.length && heads.length > 1 ? [0, 1] : [0], parts = [[...keys]];
+  for (let column = keys.length; column < heads.length; column++) {
+    if ([...parts.at(-1), column].reduce((sum, i) => sum + widths[i], 0) > PRINTED_LETTERS) parts.push([...keys]);
+    parts.at(-1).push(column);
   }
-  figure.querySelector(".scroll").after(make("div", { className: "on-paper" }, ...parts));
+  const copy = cell => make(cell.tagName, { className: cell.classList.contains("number") ? "number" : "" }, cell.textContent);
+  const tables = parts.map(columns => {
+    const [head, ...body] = cells.map(row => make("tr", {}, ...columns.map(i => copy(row[i]))));
+    return make("table", {}, make("thead", {}, head), make("tbody", {}, ...body));
+  });
+  figure.querySelector(".scroll").after(make("div", { className: "on-paper" }, ...tables));
 }

@@ -112,11 +112,13 @@ def color_map(
     `ends` says what negative and positive values mean, and `grey` what NaN does. The scale and the stated
     range are those of all values, also where a thinned mesh has `kept` only some.
     """
-    known = values[np.isfinite(values)]
+    known, limit = values[np.isfinite(values)], color_limit(values)
+    least = float(known.min(initial=limit))
     return {
         "values": packed(values[kept]),
         "title": title + (f" ({unit})" if unit else ""),
-        "limit": color_limit(values),
+        "floor": least if limit / 2 < least < limit else 0.0,  # From 0, a pressure would be all one colour.
+        "limit": limit,
         "signed": bool((known < 0).any()),
         "range": [float(known.min()), float(known.max())] if known.size else None,
         "ends": ends,

@@ -10,11 +10,12 @@ import pytest
 
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.search import Tree
-from shapefilters.pipelines.report.views import packed, thinned
+from shapefilters.pipelines.report.parts import curve
+from shapefilters.pipelines.report.views import color_map, packed, thinned
 from shapefilters.pipelines.wording import heading_of
 from tests.commands import cases
 from tests.reports import SECRETS
-from tests.shapes import blob
+from tests.shapes import blob, random_pose
 
 
 def unpacked(low, step, width, codes):
@@ -50,6 +51,7 @@ def test_the_methods_tell_only_what_happened(study, demo):
         return re.search(r"<h2>Methods</h2>\s*<p>(.*?)</p>", (out / "report.html").read_text("utf-8"))[1]
 
     assert "99 permutations" in methods(study)
+    assert "rest on 6 of 8 cases" in methods(study) and "rest on" not in methods(demo("aorta_ssm"))
     assert not re.search("remeshed|dropped|Landmarks", methods(study))
     assert not re.search("staircase|hollow", methods(demo("aorta_ssm")))
 
@@ -64,6 +66,22 @@ def test_each_fit_is_drawn_on_its_input_and_all_in_one_pose(demo):
     assert all(np.median(Tree(fits[0]).nearest(fit).distance) < 8 for fit in fits)
 
 
+def test_an_aneurysm_stands_out_of_the_controls(demo):
+    painting = view_in(demo("aorta_ssm"), "map-0")["scenes"][0]["surfaces"][0]["map"]
+    assert painting["title"] == "Outward difference: aneurysm less control (mm)"
+    assert painting["range"][1] > 5 and painting["range"][1] > -2 * painting["range"][0]
+
+
+def test_a_field_far_from_zero_uses_the_whole_scale():
+    pressure, distance = (color_map(np.linspace(low, 13_000, 50), "") for low in (12_000, 1000))
+    assert (pressure["floor"], distance["floor"]) == (12_000, 0)
+
+
+def test_a_thinned_curve_keeps_its_peak():
+    diameters = 20.0 + 30 * (np.arange(1000) == 507)
+    assert len((few := curve("a", np.arange(1000), diameters, among=2000)).x) < 30 and max(few.y) == 50
+
+
 def test_packed_numbers_come_back():
     values = np.random.default_rng(0).normal(-40, 1e-3, (500, 3))
     values[7, 1] = np.nan
@@ -72,7 +90,7 @@ def test_packed_numbers_come_back():
 
 def test_thinning_keeps_the_two_sides_of_a_thin_bone():
     ball = blob(5)
-    plate = Mesh(ball.vertices * [1, 1, 0.01], ball.faces)
+    plate = Mesh(ball.vertices * [1, 1, 0.01], ball.faces).transformed(random_pose(0))
     mesh, kept = thinned(plate, 1000)
     assert 700 < len(mesh.vertices) < 1500 and mesh.area == pytest.approx(plate.area, rel=0.1)
     assert np.abs(plate.vertices[kept] - mesh.vertices).max() < 0.1 * plate.radius
@@ -85,6 +103,8 @@ def test_thinning_keeps_the_two_sides_of_a_thin_bone():
         ("affine_error_variance", "Affine error variance (mm²)"),
         ("curvature_mean", "Mean curvature (1/mm)"),
         ("descending_tortuosity", "Descending tortuosity"),
+        ("error_df", "Error degrees of freedom"),
+        ("growth_max_per_year", "Largest growth per year (mm)"),
         ("area_dropped", "Area dropped"),
         ("before_unit", "Unit of the before file"),
     ],
