@@ -151,13 +151,29 @@ def test_a_library_that_fails_is_not_blamed_on_the_file(tmp_path, monkeypatch, e
     assert "damaged" not in str(raised.value).partition(": ")[2]
 
 
-def test_a_broken_vtk_installation_is_named(tmp_path, monkeypatch):
+DEAF_VTK = """
+from vtkmodules import vtkIOXML
+class Deaf(vtkIOXML.vtkXMLPolyDataReader):
+    def SetInputString(self, content): super().SetInputString("")
+vtkIOXML.vtkXMLPolyDataReader = Deaf
+"""
+
+
+@pytest.mark.parametrize(
+    ("module", "code", "cause"),
+    [
+        ("vtkmodules", "raise ImportError('libvtk is missing')", "libvtk is missing"),
+        ("sitecustomize", DEAF_VTK, "a sound file of our own"),
+    ],
+    ids=["missing", "refusing every file"],
+)
+def test_a_broken_vtk_installation_is_named(tmp_path, monkeypatch, module, code, cause):
     path = saved(tmp_path, "a.vtp")
-    (tmp_path / "vtkmodules.py").write_text("raise ImportError('libvtk is missing')")
+    (tmp_path / f"{module}.py").write_text(code)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     script = "import sys; from shapefilters.io.meshes import read_mesh; read_mesh(sys.argv[1])"
     done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
-    assert "does not work here" in done.stderr and "libvtk is missing" in done.stderr
+    assert "does not work here" in done.stderr and cause in done.stderr and "damaged" not in done.stderr
 
 
 def document(folder, *layers):

@@ -27,6 +27,11 @@ from shapefilters.io.meshes.vtk_arrays import poly_data
 from shapefilters.io.text import LibraryFault
 
 _DAMAGED = "it is damaged or cut off"
+_VERDICTS = {
+    "damaged": _DAMAGED,
+    "empty": "it holds no surface",
+    "crashed": "VTK stopped on it, so it is damaged, or too large for this computer's memory",
+}
 _COMPONENTS = 10_000  # Of one array. A tensor has nine.
 _LEGACY_COUNTS = re.compile(
     rb"\n[ \t]*(?:points|vertices|lines|polygons|triangle_strips|cells|cell_types|point_data|cell_data)"
@@ -58,7 +63,7 @@ class _Reader:
                 self._process.stdin.flush()
             return pickle.load(self._process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
-            return ("damaged", None) if request else ("failed", "its process did not start")
+            return ("crashed", None) if request else ("failed", "its process did not start")
 
     def read(self, suffix: str, content: bytes) -> vtk_process.Reply:
         with self._turn:
@@ -111,7 +116,7 @@ def _polygons(suffix: str, data: bytes) -> Polygons:
     if verdict == "index":
         raise ValueError(f"a cell has a vertex index outside its {found:,} vertices")
     if verdict != "read":
-        raise ValueError("it holds no surface" if verdict == "empty" else _DAMAGED)
+        raise ValueError(_VERDICTS[verdict])
     count = len(found["vertices"])
     # Taking the outside renumbers the points, and files that correspond rely on their order.
     order = np.arange(count) if found["order"] is None else np.argsort(found["order"], kind="stable")

@@ -18,6 +18,12 @@ import numpy as np
 Reply = tuple[str, Any]
 _SECONDS, _SECONDS_A_BYTE = 60, 2e-6  # A file may take a hundred times what it needs.
 _POINT_IDS = "vtkOriginalPointIds"
+_SOUND = {  # A VTK that cannot read these is at fault itself, and would call every file damaged.
+    ".vtk": b"# vtk DataFile Version 3.0\na\nASCII\nDATASET UNSTRUCTURED_GRID\nPOINTS 1 float\n1 2 3\n"
+    b"CELLS 1 2\n1 0\nCELL_TYPES 1\n1\n",
+    ".vtp": b'<VTKFile type="PolyData"><PolyData><Piece NumberOfPoints="1"><Points><DataArray type="Float32" '
+    b'NumberOfComponents="3" format="ascii">1 2 3</DataArray></Points></Piece></PolyData></VTKFile>',
+}
 
 
 class _Damaged(Exception):
@@ -134,9 +140,14 @@ def serve() -> None:
         replies.flush()
 
     try:
-        from vtkmodules import vtkFiltersGeometry, vtkIOLegacy, vtkIOXML  # noqa: F401
+        for suffix, content in _SOUND.items():
+            if _read(suffix, content)[0] != "read":
+                raise _Damaged
     except Exception as error:
-        send(("failed", f"{type(error).__name__}: {error}"))
+        cause = (
+            "a sound file of our own" if isinstance(error, _Damaged) else f"{type(error).__name__}: {error}"
+        )
+        send(("failed", cause))
         return
     send(("ready", None))
     while sys.stdin.buffer.peek(1):
