@@ -14,6 +14,8 @@ from shapefilters.io.tables import Table, TableSource, key_of, name_of, read_she
 NAME_TITLES = ("name", "case", "specimen", "patient", "subject", "id", "file", "filename")
 _FILE_TITLE = re.compile(r"(mesh[ _]?)?(file[ _]?(name)?|path)s?")
 _NAMING_TITLE = re.compile("|".join([*NAME_TITLES, "scan", "mesh", "sample", "individual"]))
+# Their whole numbers may happen to be those of numbered files.
+_AMOUNT_TITLE = re.compile(r"(age|weight|mass|height|score|count|year|month|week|day)s?([\W_].*)?")
 _WHOLE_NUMBER = re.compile(r"(\d{1,18})([.,]0+)?")
 _RIVAL = 0.8  # A column that names this share of the cases that the best one does could be meant as well.
 
@@ -51,6 +53,8 @@ class _Column:
     def contradicts(self, other: "_Column") -> bool:
         """Whether it could name the cases as well as the other does, and gives some row to another case."""
         if self.sheet is not other.sheet or self.fit < max(len(self.cases), _RIVAL * other.fit):
+            return False
+        if not self.title and _NAMING_TITLE.search(key_of(other.title)):  # R's and pandas' row numbers.
             return False
         if key_of(other.title) == "name" and not _NAMING_TITLE.search(key_of(self.title)):
             return False
@@ -131,7 +135,8 @@ def read_metadata(
 
     The column's title does not matter, and nor do letter case, folder or suffix.
     """
-    if not (columns := list(_columns(source, cases, files or {}))):
+    found = _columns(source, cases, files or {})
+    if not (columns := [c for c in found if c.names_files or not _AMOUNT_TITLE.fullmatch(key_of(c.title))]):
         raise BadInput(f"{name_of(source)}: no name in it is that of a case, such as '{cases[0]}'.")
     best = _naming_column(columns, name_of(source))
     header = best.sheet[best.header_row - 1]

@@ -112,6 +112,7 @@ def matched(tmp_path, text, cases=("1", "2", "3")):
         "name,scan,sex\n1,2.STL,b\n2,3.STL,c\n3,1.STL,a\n",
         "My study\n\nsex,Inventar,site\nz,9,1\na,1,1\nb,2.0,1\nc,003,2\n",
         ",sex\n1,a\n2,b\n3,c\n",
+        '"",id,sex\n1,2,b\n2,3,c\n3,1,a\n',
         "rank,name,sex\n1,2,b\n2,3,c\n3,1,a\n",
         "name,knee,sex\nAnn,1,a\nBo,2,b\nBo,3,c\n",
     ],
@@ -126,6 +127,7 @@ def test_the_column_that_fits_the_files_decides_the_row(tmp_path, text):
         ("subject,scan,sex\n1,2,b\n2,3,c\n3,1,a\n", "'subject' and 'scan' both fit"),
         ("left,right,sex\n1.ply,2.ply,b\n2.ply,3.ply,c\n3.ply,1.ply,a\n", "'left' and 'right' both fit"),
         ("id,file,sex\n1,1.ply,a\n2,2.ply,b\n3,2.ply,c\n", "rows 3 and 4 are both about '2'"),
+        ("id,Age (y),sex\n101,2,b\n102,3,c\n103,1,a\n", "no name in it"),
         ("1,a\n2,b\n3,c\n", "no titles"),
     ],
 )

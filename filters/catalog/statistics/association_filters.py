@@ -211,7 +211,7 @@ def generate_shape_association_maps(
     return {
         "tests": rows,
         "mesh_ids": [doc.add(layer) for layer in anova.maps],
-        "notes": anova.notes + remarks + ([] if response else _mark_copies(doc, responses)),
+        "notes": anova.notes + remarks + _mark_copies(doc, responses),
         "columns": known.used,
         "readings": known.readings() + left_out,
     }

@@ -38,7 +38,8 @@ def _names_subjects(variable: Variable) -> bool:
     count, cases = len(variable.levels), variable.known.sum()
     words = {key_of(level) for level in variable.levels}
     few_words = count <= 3 and cases > 4 * count and not any(map(re.compile(r"\d|^.$").search, words))
-    return 1 < count < cases and not few_words and not words <= meanings(ANSWERS).keys()
+    coded = words <= meanings(ANSWERS).keys() or (variable.name == "case" and words == {"1", "2"})
+    return 1 < count < cases and not (few_words or coded or words & {"control", "healthy"})
 
 
 def _side_and_rest(name: str) -> tuple[str, str]:
@@ -103,6 +104,10 @@ def subjects_of(rows: Rows, subject: str = "auto", names: Sequence[str] = ()) ->
         found = replace(grouping(*column_in(rows, subject)), remark="")
     if found is None:
         return None
+    if found.name != BY_NAME and (unknown := (~found.known).sum()):
+        found = replace(
+            found, remark=f"{unknown} case(s) have no value in it, and count as one subject each."
+        )
     found = _told_apart(found, rows)
     alone = len(found.levels) + np.cumsum(~found.known) - 1
     return replace(found, values=np.where(found.known, found.values, alone))

@@ -131,6 +131,7 @@ def test_a_repeating_column_with_such_a_title_names_the_subjects(title):
 def test_other_columns_name_no_subjects_unasked():
     table = rows(patient="yes|no|" * 5 + "no", animal="cat|dog|" * 5 + "cat", id="|".join("abcdefghijk"))
     assert subjects_of(table) is None and subjects_of(table, "Animal").levels == ("cat", "dog")
+    assert subjects_of(rows(subject="patient|control|control|patient", case="1|2|2|1")) is None
 
 
 def test_a_slip_in_a_groups_name_is_pointed_out():
