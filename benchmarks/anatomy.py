@@ -12,8 +12,8 @@ from pathlib import Path
 import nibabel
 import numpy as np
 
+from benchmarks import phantoms
 from benchmarks.aorta_masks import Mask
-from benchmarks.measure import yardstick
 from benchmarks.timing import row
 from shapefilters.catalog.mesh.reading import read_layer
 from shapefilters.catalog.mesh.segmentation_filters import unread
@@ -46,11 +46,9 @@ SITES_COARSELY = "templatevertices=2500", "targetvertices=2500"  # So that 280 w
 
 def write_walls(folder, walls, voxel=1.2):
     """Generate walls of known anatomy, by a program that shares nothing with ours."""
-    maker = yardstick("aortas")
     for name, options in walls.items():
         if not (path := folder / f"{name}.ply").exists():
-            wall = maker.mesh(maker.aorta(**options), voxel)
-            write_mesh(path, Mesh(np.array(wall.vertices), np.array(wall.faces)))
+            write_mesh(path, Mesh(*phantoms.mesh(phantoms.aorta(**options), voxel)))
     return [folder / f"{name}.ply" for name in walls]
 
 
@@ -151,11 +149,15 @@ def anchors(folder):
         },
     }
     found = {what: write_walls(folder / f"one_{k}", walls) for k, (what, walls) in enumerate(cohorts.items())}
-    for path in sorted((AORTAS / "trunks").iterdir())[:4]:
+    for path in sorted((AORTAS / "trunks").iterdir())[:3]:
         for start in (0, 12, 25):
             mask = Mask(*prepared(path), (1, 1, 1), 0)
             (mask.cut(start) if start else mask).save(folder / f"one_{path.stem}" / f"from_{start}.nii.gz")
         found[f"A real trunk ({path.stem}), begun 0 to 25 mm higher"] = [folder / f"one_{path.stem}"]
+    mask = Mask(*prepared(AORTAS / "trunks/case_0008.ply"), (1, 1, 1), 0)
+    for length in (220, 160, 125):
+        mask.cut(mask.aorta.apex + length, -1).save(folder / "one_ended" / f"to_{length}.nii.gz")
+    found["A real trunk, ended 125 to 220 mm after its apex"] = [folder / "one_ended"]
     for k, (what, inputs) in enumerate(found.items()):
         rows = run(folder / f"one_{k}_out", inputs)
         gap, ok = apart(folder / f"one_{k}_out"), all(r["status"] == "ok" for r in rows.values())
@@ -179,13 +181,13 @@ def sites(folder):
 
 def longer(folder):
     """Each aorta is also run with a longer ascending part, and the registered walls are measured."""
-    maker, walls = yardstick("aortas"), {}
+    walls = {}
     for seed, more in itertools.product(range(100, 104), (0, 15)):
         walls[f"p{seed}_{more}"] = {"seed": seed, "root": True, "longer": more}
     run(folder / "longer_out", write_walls(folder / "longer", walls))
     found = {}
     for name, options in walls.items():
-        truth, fit = maker.aorta(**options), read_mesh(folder / "longer_out/registered" / f"{name}.ply")
+        truth, fit = phantoms.aorta(**options), read_mesh(folder / "longer_out/registered" / f"{name}.ply")
         ends = [truth.positions[lengths(truth.centres - rim_centre(fit, rim)).argmin()] for rim in fit.rims]
         found[name] = np.ptp(ends)
     gains = np.diff(list(found.values()))[::2]

@@ -5,6 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from shapefilters.catalog.vessels.aorta_filters import meshing_clip_vessel_branches
+from shapefilters.catalog.vessels.stretch_filters import CLIP_VALUES, get_aortic_clip_lengths
 from shapefilters.core.arrays import lengths
 from shapefilters.core.vessels.aorta import find_aorta
 from shapefilters.core.vessels.tracing import trace_centerline
@@ -82,3 +84,15 @@ def document(*meshes, **fields):
 
 def reasons(doc):
     return " ".join(found.reason for found in doc.findings.values()).strip()
+
+
+def clip_all(doc, **options):
+    """The cohort's choice, and each case's result and status."""
+    choice = get_aortic_clip_lengths(doc, **options)
+    results = []
+    for mesh_id in doc.ids:
+        doc.current_id = mesh_id
+        result = meshing_clip_vessel_branches(doc, **{name: choice[name] for name in CLIP_VALUES})
+        found = doc.findings.get(doc.current.case)
+        results.append(result | {"reason": found.reason if found else ""})
+    return choice, results

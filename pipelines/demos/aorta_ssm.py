@@ -13,7 +13,7 @@ from shapefilters.pipelines.demos._aortas import Swelling, random_aorta
 
 _CASES = {
     **{f"control_{k}": ("control", ()) for k in range(1, 5)},
-    **{f"aneurysm_{k}": ("aneurysm", (Swelling(-62, 20.0 + 2 * k, 18),)) for k in range(1, 5)},
+    **{f"aneurysm_{k}": ("aneurysm", (Swelling(-66, 20.0 + 2 * k, 16),)) for k in range(1, 5)},
 }
 
 
@@ -22,7 +22,8 @@ def write_inputs(folder: Path) -> list[Path]:
     paths = []
     for seed, (name, (_, swellings)) in enumerate(_CASES.items()):
         unit, rng = list(MILLIMETRES)[seed % len(MILLIMETRES)], np.random.default_rng(seed)
-        wall = random_aorta(seed, swellings=swellings, ends="capped" if seed % 2 else "open").mesh()
+        ends, ascending = "capped" if seed % 2 else "open", rng.uniform(58, 68)
+        wall = random_aorta(seed, swellings=swellings, ends=ends, ascending=ascending).mesh()
         pose = compose(Rotation.random(random_state=rng).as_matrix(), rng.normal(0, 100, 3))
         paths.append(folder / f"{name}.ply")
         write_mesh(paths[-1], wall.transformed(compose(np.eye(3) / MILLIMETRES[unit]) @ pose))

@@ -125,8 +125,8 @@ def _adopted(layer: Layer, cases: Cases) -> Layer:
     cohort=True,
     hands_on=("templatemesh",),
     methods="{% if template_rounds %}The template was the mean of its own registrations on "
-    "{{ template_cases }} surfaces, after {{ template_rounds }} rounds, in the last of which it moved "
-    "{{ template_moves[-1] | number }} on average{% else %}A given template was used{% endif %}.",
+    "{{ template_cases }} surfaces, after {{ template_rounds }} rounds"
+    "{% else %}A given template was used{% endif %}.",
     paper="aorta",
 )
 @with_published_parameters

@@ -18,6 +18,7 @@ from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.ends import NamedEnds
 from shapefilters.core.mesh.quality import distances
 from shapefilters.core.procrustes.pairwise import fit_rigid
+from shapefilters.core.registration.cohort import Outline, most_typical_first, representatives
 from shapefilters.core.transform import compose, scale_of, transform
 from shapefilters.document import Document
 from shapefilters.io.meshes import write_mesh
@@ -138,6 +139,16 @@ def test_a_mixed_cohort_gets_a_settled_template_and_clean_fits_in_each_inputs_fr
         assert np.array_equal(fitted.mesh.faces, template.mesh.faces)
         in_metres = distances(fitted.mesh, layer.mesh).mean_distance
         assert doc.findings[layer.case].figures["mean_distance"] == pytest.approx(1000 * in_metres)
+
+
+def test_the_template_s_sample_spans_the_cohort_and_has_its_ends():
+    outlines = [Outline((5, 5, -3), np.array([size])) for size in np.linspace(0, 1, 60)]
+    outlines += [Outline((2, 2, 0), np.array([0.5]))] * 20
+    ranked = [outlines[k] for k in most_typical_first(outlines)]
+    sample = [ranked[k] for k in representatives(ranked)]
+    sizes = np.array([outline.proportions[0] for outline in sample])
+    assert len(set(sizes)) == 12 and {outline.topology for outline in sample} == {(5, 5, -3)}
+    assert abs(sizes[0] - 0.5) < 0.01 and np.ptp(sizes) > 0.8
 
 
 def test_the_order_of_the_files_changes_nothing():

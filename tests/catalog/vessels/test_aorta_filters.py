@@ -23,25 +23,11 @@ from shapefilters.io.meshes import read_mesh
 from shapefilters.pipelines.demos._aortas import ARCHES, wall_of
 from tests.data import DATA, needs_data
 from tests.shapes import random_pose, shuffled, tube
-from tests.vessels import USUAL, document, generated, handed, reasons
+from tests.vessels import USUAL, clip_all, document, generated, handed, reasons
 
 
 def scaled(mesh, factor):
     return mesh.with_vertices(factor * mesh.vertices)
-
-
-def clip_all(doc, **options):
-    """The cohort's choice, and each case's result and status."""
-    choice = get_aortic_clip_lengths(doc, **options)
-    results = []
-    for mesh_id in doc.ids:
-        doc.current_id = mesh_id
-        result = meshing_clip_vessel_branches(
-            doc, **{k: v for k, v in choice.items() if k not in ("referencearea", "notes")}
-        )
-        found = doc.findings.get(doc.current.case)
-        results.append(result | {"reason": found.reason if found else ""})
-    return choice, results
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,13 @@ def test_the_cohort_s_cut(rooms, cut):
     assert longest_cut(np.array(rooms), 140, 0.7) == cut
 
 
+@pytest.mark.parametrize(("short", "cut"), [(125, 125), (110, 140)])
+def test_one_case_in_ten_takes_little_off_the_rest(short, cut):
+    assert longest_cut(np.array([short, *[200] * 9]), 140, 0.7, 0.85) == cut
+
+
 def test_lengths_scale_only_where_ages_mix():
     assert ages_mix(np.array([30, 85, 90]))
     assert not ages_mix(np.array([60, 85, 115]))
+    assert not ages_mix(np.array([52, *range(70, 120, 4), 125]))
     assert not ages_mix(np.array([25, 27, 30]))
