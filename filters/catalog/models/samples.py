@@ -17,7 +17,7 @@ from shapefilters.core.vessels.aorta import Aorta, Course
 from shapefilters.core.vessels.carrying import CourseCarrier
 from shapefilters.core.vessels.inlet import starts_at
 from shapefilters.core.vessels.measures import measure
-from shapefilters.core.vessels.openings import named_rims, with_flat_rims
+from shapefilters.core.vessels.openings import is_pinched, named_rims, with_flat_rims
 from shapefilters.core.vessels.profile import profile_of
 from shapefilters.core.vessels.tracing import trace_centerline
 from shapefilters.core.vessels.wall import Wall
@@ -118,6 +118,8 @@ class Sampler:
             fault = (
                 f"It has {len(folds(mesh))} folds, and {tangled_faces(mesh).sum()} folded or crossing faces."
             )
+        elif any(is_pinched(mesh.vertices[rim]) for rim in self.rims.values()):
+            fault = "One of its openings is pinched."
         try:
             return Sample(coefficients, mesh.vertices, self.measures(mesh), fault, mended)
         except BadInput as error:

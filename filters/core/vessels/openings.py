@@ -17,6 +17,7 @@ from shapefilters.core.mesh.holes import rim_centre
 
 _FLAT = 1e-6  # Of an opening's diameter.
 _GENTLE = 6.0  # A rim's move fades over so many times its length, and at least over the rim's radius.
+_PINCHED = 0.05  # Of the mean sector between two vertices of a rim.
 _ROW = np.sqrt(3) / 2  # The height of a row of equal-sided faces, in edges.
 _ROUNDING = 2.0  # An extension has become a circle after so many diameters, or at its end.
 
@@ -41,6 +42,14 @@ class Opening:
     def diameter(self) -> float:
         """That of the circle with its area."""
         return float(np.sqrt(4 * self.area / np.pi))
+
+
+def is_pinched(loop: Points) -> bool:
+    """Whether a flat rim of (n, 3) points stalls or turns back about its centre, which folds its cap."""
+    opening = Opening.of(loop)
+    spokes = loop - opening.centre
+    sectors = np.cross(np.roll(spokes, -1, axis=0), spokes) @ opening.normal
+    return bool(sectors.min() < _PINCHED * sectors.mean())
 
 
 def named_rims(mesh: Mesh, ends: NamedEnds) -> dict[str, Indices]:

@@ -19,6 +19,7 @@ from shapefilters.core.mesh.ends import NamedEnds
 from shapefilters.core.mesh.quality import folds
 from shapefilters.core.statistics.pca import fit_model
 from shapefilters.core.statistics.sampling import Forecast
+from shapefilters.core.vessels.openings import is_pinched
 from shapefilters.document import Document
 from shapefilters.io.meshes import read_mesh
 from shapefilters.io.models import Study, write_model
@@ -200,3 +201,9 @@ def test_an_extension_is_checked_against_a_wall_that_is_known_to_be_untangled(tm
         tmp_path, Layer("a", spiral, case="a").with_side(ends, Untangled()), inputunit="mm", inletextension=8
     )
     assert "had room for" in found["a"].reason and not crossings(read_mesh(tmp_path / "cfd" / "a.vtp"))
+
+
+def test_a_rim_that_turns_back_is_pinched_and_a_long_oval_is_not():
+    angles = np.linspace(0, 2 * np.pi, 30, endpoint=False)
+    oval = np.column_stack([4 * np.cos(angles), np.sin(angles), 0 * angles])
+    assert not is_pinched(oval) and is_pinched(oval[[1, 0, *range(2, 30)]])
