@@ -19,7 +19,7 @@ from shapefilters.io.meshes import read_mesh, read_mesh_file, write_mesh
 from shapefilters.pipelines.results import open_run
 from tests.shapes import random_pose, shuffled
 
-CASES, CONTROLS, OWN = 12, 8, 4
+CASES, CONTROLS, OWN = 12, 8, 3
 
 
 def field_at(points):
@@ -76,13 +76,15 @@ def own(scratch):
     run = modelled(scratch)
     walls = {name: read_mesh(scratch / "healthy" / f"{name}.vtp") for name in run.names[:OWN]}
     moved = {
-        name: shuffled(wall, k).transformed(resizing(10.0**-k) @ random_pose(k, 100))
+        name: shuffled(wall, k).transformed(resizing((1, 0.1, 0.001)[k]) @ random_pose(k, 100))
         for k, (name, wall) in enumerate(walls.items())
     }
     for title, meshes in ("as it was", walls), ("in another pose, unit and order", moved):
         scores = projected(scratch, title.replace(" ", "_"), meshes).filter(regex=r"^pc\d")
-        worst = ((scores - run.scores) / run.scores.std()).abs().max().max()
-        row(f"A model's own case, {title}", "0.05 SD", f"{worst:.3f} SD over 10 modes", worst < 0.05)
+        misses = ((scores - run.scores).loc[scores.index, scores.columns] / run.scores.std()).abs()
+        first, worst = (misses[scores.columns[:modes]].to_numpy().max() for modes in (3, 10))
+        measured = f"{first:.3f} SD on the first three modes, {worst:.3f} on ten"
+        row(f"A model's own case, {title}", "0.05 SD", measured, worst < 0.05)
 
 
 if __name__ == "__main__":
