@@ -138,13 +138,15 @@ def generate_asymmetry_maps(
         _require_subjects(rows, names, subject)
     responses = Responses.of(doc, subject)
     values, observed, subjects = responses.sample.values, responses.sample.observed, responses.subjects
-    cases = responses.shown & (responses.originals == np.arange(len(rows)))  # A copy is no repeated scan.
+    cases = responses.shown
     result: Result = {"symmetry_kind": kind, "mesh_ids": [], "columns": []}
     sources: dict[str, Source | None] = {}
-    sides = np.zeros(len(rows))
+    sides: Floats = np.zeros(len(rows))
     if kind == "pairs" or (kind == "repeats" and _has_pairs(rows, names, subject, sidecolumn)):
         key, sides = _sides(rows, names, sidecolumn)
         cases, result["columns"] = cases & np.isfinite(sides), [key]
+    copies = np.tril((responses.originals[:, None] == responses.originals) & cases, -1).any(axis=1)
+    cases = cases & ~copies  # A copy is no repeated scan.
     specimens = np.where(cases, 2 * subjects + (sides == 1), -1)
     if kind != "repeats" and (later := cases & _later_visits(rows, time, specimens)).any():
         result["notes"] = [f"Asymmetry is that of the first visits. {later.sum()} later scans were left out."]

@@ -89,7 +89,8 @@ def _is_number(cell: str) -> bool:
 def _looks_like_records(distinct: Floats, count: int, cells: Sequence[str]) -> bool:
     """Whether whole numbers are long, padded with zeros, or merely count the rows."""
     counting = len(distinct) == count > _MOST_CODES and np.ptp(distinct) < 1.3 * count
-    return counting or distinct[0] >= _LONG_NUMBER or any(re.fullmatch(r"0\d+", cell) for cell in cells)
+    padded = any(re.fullmatch(r"0\d+", cell) for cell in cells)
+    return bool(counting or padded or distinct[0] >= _LONG_NUMBER)
 
 
 def _unasked(key: str, cells: Sequence[str]) -> Variable:

@@ -121,7 +121,8 @@ def regression_scores(values: Floats, predicted: Floats, subjects: Indices, seed
         "mean absolute error": (weights @ np.abs(errors), np.abs(offsets).mean()),
         "R²": (1 - weights @ errors**2 / np.maximum(weights @ offsets**2, 1e-300), 0),
     }
-    return [
-        Score(name, float(found[0]), *np.quantile(found[1:], [0.025, 0.975]).tolist(), float(chance))
-        for name, (found, chance) in figures.items()
-    ]
+    scores = []
+    for name, (found, chance) in figures.items():
+        low, high = np.quantile(found[1:], [0.025, 0.975]).tolist()
+        scores.append(Score(name, float(found[0]), low, high, float(chance)))
+    return scores

@@ -79,7 +79,7 @@ class Responses:
     @cached
     def shown(self) -> Mask:
         """(N,) whether a case has any value in the region."""
-        return self.sample.observed.any(axis=1)
+        return np.asarray(self.sample.observed.any(axis=1))
 
     @cached
     def originals(self) -> Indices:

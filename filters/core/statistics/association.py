@@ -103,8 +103,9 @@ def permutation_test(
     """Test a design on a sample of N cases, which may be condensed. Given its vertices, also map it."""
     rows, (count, terms) = design.rows_of(whole_sample), design.term.shape
     plain = whole = WholeShape.of(rows.fits(design.nuisance, design.term), count)
-    vertex_f, vertex_p, effects, local = np.empty(0), np.empty(0), np.empty((0, 0, 0)), None
-    ordinary, weights = design, _weights(plain, design)
+    vertex_f: Floats = np.empty(0)
+    effects: Floats = np.empty((0, 0, 0))
+    ordinary, weights, vertex_p, local = design, _weights(plain, design), vertex_f, None
     if weights is not None:
         design = design.weighted(weights)
         whole = WholeShape.of(rows.fits(design.nuisance, design.term, weights), count)

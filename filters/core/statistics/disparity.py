@@ -26,15 +26,15 @@ def disparity(
         found += squares.sum(axis=0)
         expected += np.bincount(fit.pattern, fit.error) @ kept
         pooled += fit.error.sum()
-    members = (members if design.mixing is None else design.mixing @ members) > 0.999
-    members &= (expected > 1e-6 * pooled)[:, None]
+    inside = (members if design.mixing is None else design.mixing @ members) > 0.999
+    inside &= (expected > 1e-6 * pooled)[:, None]
     variances = found / np.maximum(expected, 1e-6 * pooled) * pooled / vertices
-    counts = members.sum(axis=0)
-    means = variances @ members / np.where(counts > 1, counts, np.nan)
-    rows = members[:, counts >= _FEWEST].any(axis=1)
+    counts = inside.sum(axis=0)
+    means = variances @ inside / np.where(counts > 1, counts, np.nan)
+    rows = inside[:, counts >= _FEWEST].any(axis=1)
     if (counts >= _FEWEST).sum() < 2:
         return means, np.nan
-    distances, groups = np.sqrt(variances[rows, None, None]), indicators(members[rows].argmax(axis=1))
+    distances, groups = np.sqrt(variances[rows, None, None]), indicators(inside[rows].argmax(axis=1))
     try:
         return means, associate(distances, groups, permutations=permutations, seed=seed, vertex_map=False).p
     except DegenerateInput:

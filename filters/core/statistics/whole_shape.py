@@ -82,7 +82,8 @@ class WholeShape:
         places = (cells + count * np.arange(len(cells))[:, None]).ravel()
 
         def by_cell(values: Floats) -> Floats:
-            return np.bincount(places, np.maximum(values, 0).ravel(), count * len(cells)).reshape(-1, count)
+            sums = np.bincount(places, np.maximum(values, 0).ravel(), count * len(cells))
+            return np.asarray(sums, float).reshape(-1, count)
 
         squares, freedom = (
             (sums := by_cell(left) + 1e-12 * np.trace(self.products)) / sums.sum(axis=1, keepdims=True)
