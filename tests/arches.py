@@ -122,17 +122,19 @@ def real(name):
     scan = pyvista.read(DATA / f"dental/arches/{name}.vtp").clean()
     mesh, labels = Mesh(scan.points, scan.regular_faces), np.ravel(scan["Label"]).astype(int)
     centres = Labelled(mesh, labels).centres
-    crowns = np.array([centres[label] for label in range(2, 14)])
+    places = IRREGULAR.get(name, _PLACES)
+    at = {place: centres[label] for label, place in enumerate(places, 1) if abs(place) <= 6}
+    crowns, front = np.array(list(at.values())), (at[-1] + at[1]) / 2
     up = np.linalg.svd(crowns - crowns.mean(axis=0))[2][2]
     up *= np.sign(up @ (mesh.face_areas @ mesh.face_normals))
-    across = np.cross(crowns[5:7].mean(axis=0) - crowns[[0, -1]].mean(axis=0), up)
+    across = np.cross(front - crowns[[0, -1]].mean(axis=0), up)
     across /= np.linalg.norm(across)
     axes = np.array([across, np.cross(up, across), up])
-    mesh = mesh.transformed(compose(axes, -axes @ crowns[5:7].mean(axis=0) - [0, 3, 0]))
+    mesh = mesh.transformed(compose(axes, -axes @ front - [0, 3, 0]))
     mesh = mesh.with_vertices(mesh.vertices - [0, 0, np.quantile(mesh.face_centres[labels > 0, 2], 0.99)])
     quadrants = (10, 20) if name.startswith("upper") else (30, 40)
     first, second = quadrants if across @ (crowns[-1] - crowns[0]) > 0 else quadrants[::-1]
-    numbers = [abs(place) + (first if place < 0 else second) for place in IRREGULAR.get(name, _PLACES)]
+    numbers = [abs(place) + (first if place < 0 else second) for place in places]
     return Labelled(mesh, np.array([0, *numbers])[labels])
 
 
@@ -167,7 +169,8 @@ def extracted(arch, numbers, closed=1.0, forward=0.4):
     for number in numbers:
         side = {n % 10: n for n in arch.centres if n // 10 % 4 == number // 10 % 4}
         place = number % 10
-        way = closed * (arch.centres[side[place - 1]] - arch.centres[side[place + 1]]) * [0.46, 0.46, 0]
+        ahead, behind = max(p for p in side if p < place), min(p for p in side if p > place)
+        way = closed * (arch.centres[side[ahead]] - arch.centres[side[behind]]) * [0.46, 0.46, 0]
         for other, n in side.items():
             share = forward if other > place else (forward - 1) * np.array([min(other / 3, 1) ** 3, 1, 1])
             motions[n] = arch.motion(n, share * way)

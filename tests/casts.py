@@ -201,8 +201,25 @@ def simulate(patient, kind, seed, *, bases=("none", "none"), vertices=40_000, st
     )
 
 
-def measured(before, after, *, landmarks=(None, None), **options):
-    """The result of `get_palatal_expansion` on two meshes, with its status and reason."""
+def _layer(name, mesh, picked):
+    """The picked points may be a mapping from their labels."""
+    if isinstance(picked, dict):
+        return Layer(name, mesh, landmarks=np.array(list(picked.values())), landmark_labels=tuple(picked))
+    return Layer(name, mesh, landmarks=picked)
+
+
+def compared(before, after, *, landmarks=(None, None), **options):
+    """The result of `get_palatal_expansion` on two meshes, with its status and reason; and its document."""
     meshes = zip(("before", "after"), (before, after), landmarks, strict=True)
-    doc = Document({i: Layer(name, mesh, landmarks=picked) for i, (name, mesh, picked) in enumerate(meshes)})
-    return doc.with_findings(filters()["get_palatal_expansion"](doc, options), cohort=False)
+    doc = Document(dict(enumerate(_layer(*own) for own in meshes)))
+    return doc.with_findings(filters()["get_palatal_expansion"](doc, options), cohort=False), doc
+
+
+def measured(before, after, **options):
+    return compared(before, after, **options)[0]
+
+
+def named(mesh, landmarks=None):
+    """The result of `compute_scalar_by_tooth_number` on a mesh, with its status and reason."""
+    doc = Document({0: _layer("scan", mesh, landmarks)})
+    return doc.with_findings(filters()["compute_scalar_by_tooth_number"](doc, {}), cohort=False)

@@ -13,7 +13,7 @@ from shapefilters.findings import Findings
 from shapefilters.io.landmarks import Landmarks, write_landmarks
 from shapefilters.io.meshes import write_mesh
 from shapefilters.layers import Layer
-from shapefilters.pipelines.demos._arches import generate_arch
+from shapefilters.pipelines.demos._arches import generate_arch, parted
 from tests.commands import cases, command
 from tests.shapes import random_pose, sphere
 
@@ -111,3 +111,39 @@ def test_a_bad_pair_stops_no_other_and_points_are_found_beside_the_scans(tmp_pat
     found = cases(out)
     assert (done.returncode, found["lost"]["status"], found["good"]["after_unit"]) == (1, "failed", "m")
     assert float(found["good"]["expansion_percent"]) == pytest.approx(10, abs=0.1)
+
+
+def test_groups_are_compared_and_adjusted_for_the_months_between_scans(tmp_path):
+    """Both groups widen by 0.2 a month, and the treated one by 3 more, though it was followed for less long."""
+    months, treated = np.array([20, 22, 24, 27, 8, 9, 12, 14]), np.repeat([0, 1], 4)
+    values = 0.2 * months + 3 * treated + np.tile([0.01, -0.01], 4)
+    doc = Document({i: Layer(str(i), sphere(0), case=str(i)) for i in range(8)})
+    doc.earlier, doc.folder = {str(i): Findings(figures(v)) for i, v in enumerate(values)}, tmp_path
+    doc.metadata = {
+        str(i): {"group": ("control", "Hyrax")[treated[i]], "months": str(months[i])} for i in range(8)
+    }
+    plain, adjusted = (get_palatal_expansion_tables(doc, adjust=a)["comparisons"][0] for a in ("", "months"))
+    assert (plain["group"], plain["reference"]) == ("Hyrax", "control")
+    assert plain["difference"] == pytest.approx(0.5) and plain["p"] > 0.05
+    assert adjusted["low"] < 3 < adjusted["high"] < 3.2 and adjusted["p_holm"] < 1e-6
+
+
+def test_three_visits_are_measured_against_the_first_in_the_order_of_their_dates(tmp_path):
+    mesh = generate_arch(0, spacing=0.7).mesh
+    for opening in 0, 5, 4:
+        scan = mesh.with_vertices(parted(mesh.vertices, opening, 0)).transformed(random_pose(opening))
+        write_mesh(tmp_path / f"{opening}.ply", scan)
+    (tmp_path / "visits.csv").write_text(
+        "patient,date,file\nA,2026-01-10,4.ply\nA,2024-01-10,0.ply\nA,2024-07-10,5.ply\n"
+    )
+    out = tmp_path / "out"
+    assert command("run", "palatal_expansion", tmp_path / "visits.csv", "-o", out).returncode == 0
+    visits = rows(out / "visits.csv")
+    assert [float(row["molar_width_change"]) for row in visits] == pytest.approx([0, 5, 4], abs=0.05)
+    assert [float(row["years_since_first"]) for row in visits] == pytest.approx([0, 0.5, 2], abs=0.01)
+    molars = [row for row in rows(out / "teeth.csv") if row["tooth"] == "16"]
+    assert [row["name"] for row in molars] == ["A_visit_2", "A_visit_3"]
+    centre = transform(
+        np.linalg.inv(random_pose(0)), np.array([float(molars[0][f"before_{x}"]) for x in "xyz"])
+    )
+    assert centre[:2] == pytest.approx(generate_arch(0, spacing=0.7).crowns[0, 5, :2], abs=0.5)

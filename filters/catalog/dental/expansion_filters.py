@@ -20,13 +20,8 @@ from shapefilters.core import icp
 from shapefilters.core.arrays import normalised
 from shapefilters.core.compute import thread_map
 from shapefilters.core.dental.crowns import find_crowns
-from shapefilters.core.dental.expansion import (
-    Arch,
-    alignment_errors,
-    measure_expansion,
-    transverse_axis,
-    transverse_stretch,
-)
+from shapefilters.core.dental.expansion import Arch, alignment_errors, measure_expansion
+from shapefilters.core.dental.stretch import transverse_axis, transverse_stretch
 from shapefilters.core.dental.teeth import name_teeth
 from shapefilters.core.errors import BadInput
 from shapefilters.core.icp.affine import stretches_of
@@ -137,10 +132,9 @@ def get_palatal_expansion(
     picked = picked_pairs(layers, files, "landmarks") if published else None
     first, second = scans = thread_map(lambda layer: scan_of(layer, unit), layers)
     arches = thread_map(_arch, scans)
-    crowns, (before, after) = [arch.crowns for arch in arches], (arch.measured for arch in arches)
-    picks = list(map(picked_teeth, layers, files, scans, crowns))
-    found = measure_expansion(*arches)
-    teeth, namings = name_teeth(crowns, found.matches, picks)
+    found, (before, after) = measure_expansion(*arches), (arch.measured for arch in arches)
+    picks = list(map(picked_teeth, layers, files, scans, found.crowns))
+    teeth, namings = name_teeth(found.crowns, found.matches, picks)
     uppers = [naming.upper for naming in namings]
     if not found.one_mouth and max(uppers) > _SURE_JAW and min(uppers) < 1 - _SURE_JAW:
         upper, lower = (layers[i].name for i in np.argsort(uppers)[::-1])

@@ -10,7 +10,7 @@ from shapefilters.catalog.dental.drawing import FACING, crown_labels, crowns_lay
 from shapefilters.catalog.dental.expansion_filters import get_palatal_expansion
 from shapefilters.catalog.dental.results import Comparison, placing_of
 from shapefilters.catalog.dental.tooth_figures import TEETH, measured_lines
-from shapefilters.catalog.mesh.layer_filters import save_layer
+from shapefilters.catalog.mesh.layer_filters import MeshFormat, save_layer
 from shapefilters.core.arrays import Floats
 from shapefilters.core.colors import color_limit, diverging
 from shapefilters.core.dental.crowns import Crown
@@ -67,6 +67,7 @@ def generate_palatal_expansion_maps(
     beforemesh: MeshId = MeshId(0),
     aftermesh: MeshId = MeshId(1),
     folder: OutputFile = OutputFile(""),
+    meshformat: MeshFormat = "ply",
 ) -> Result:
     """Add both casts, superimposed, with the distance between them, their named crowns and measured lines.
 
@@ -80,6 +81,7 @@ def generate_palatal_expansion_maps(
         beforemesh: The earlier scan.
         aftermesh: The later scan.
         folder: If given, the new layers are written there, in the later scan's anatomical frame and in mm.
+        meshformat: The format of those files.
 
     Returns:
         `colorlimit`, the distance in mm that has the full colour, and the layers `before_id`, `stretched_id`,
@@ -112,5 +114,5 @@ def generate_palatal_expansion_maps(
         )
         result[key] = doc.add(layer.with_frame(unit="mm", world_unit=origin.frame.world_unit))
         if folder:
-            save_layer(doc, layer, layer.name, folder=folder, world=False)
+            save_layer(doc, layer, layer.name, folder=folder, world=False, meshformat=meshformat)
     return result

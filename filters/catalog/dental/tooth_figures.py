@@ -68,7 +68,7 @@ def _why_not(teeth: list[Tooth], place: int) -> str:
     for side in -1, 1:
         own = [tooth for tooth in teeth if tooth.place == place and side_of(tooth.number) == side]
         for tooth in own:
-            if not tooth.sure:
+            if not tooth.placed:
                 reasons.append(f"the number of {tooth.number} is not sure, so pick a point on it to name it")
             elif (found := _found_in(tooth)) == "changed":
                 reasons.append(f"{tooth.number} has not the same shape in both scans")

@@ -110,8 +110,10 @@ def prepare_cast(mesh: Mesh) -> Cast:
     points = transform(rough, points)
     _refuse_other_shapes(points[crown])
     behind = np.column_stack([points[crown, 0], np.full(crown.sum(), -_ARCH_DEPTH)])
-    near = _beyond(np.vstack([points[crown, :2], behind]), points) < _GUM_REACH
-    kept = _joined_to(curvature, natural & near, crown)
+    # Flat or splinted incisors may not curve like crowns, but no base stands as high at the front.
+    blades = (depth < CROWN_DEPTH / 2) & (beyond < _SCAN_REACH) & (points[:, 1] > np.median(points[crown, 1]))
+    near = _beyond(np.vstack([points[crown | blades, :2], behind]), points) < _GUM_REACH
+    kept = _joined_to(curvature, (natural | blades) & near, crown)
     # How a scan ends at the back is arbitrary, and must not turn the midline.
     front = points[:, 1] > np.quantile(points[crown, 1], 0.1)
     frame = midline_frame(points[kept & front], points[crown], ALL_AROUND[:1]) @ rough @ occlusal

@@ -13,6 +13,8 @@ from shapefilters.core.search import Tree
 _AGREE = 1.5  # Samples whose centres lie this near each other, in mm, vote together.
 _SMALLEST = 12.0  # mm² that must do so. An erupting cusp has more.
 _APART = np.array([3.2, 4.0, 4.2, 6.0])  # No other centre is so near that of an incisor … a molar.
+# The network's mean belief in a crown's samples is over 0.9 on whole teeth, and about 0.75 on other lumps.
+_BELIEVED, _BELIEF_SPREAD = 0.86, 0.015
 _ASTRAY = 3.0  # A sample that points farther from every centre is on no crown.
 
 
@@ -25,6 +27,7 @@ class Crown:
     axes: Floats  # (3, 3) as rows: toward the midline along the arch, outward, and toward the bite.
     kinds: Floats  # (4,) how much it looks like an incisor, a canine, a premolar and a molar.
     upper: float  # The log odds that it is an upper tooth.
+    is_tooth: float  # The chance that it is no lump of gum or plaster.
 
     @property
     def centre(self) -> Floats:
@@ -87,6 +90,8 @@ def _peaks(votes: Points, kinds: Floats, fewest: float) -> Points:
 
 def find_crowns(arch: Mesh) -> list[Crown]:
     """The crowns of an arch in its anatomical frame, in mm, from the back at −x round to the back at +x."""
+    from scipy.special import expit
+
     found = predict(arch)
     share, on_crown = arch.area / len(found.kinds), np.flatnonzero(found.kinds[:, 0] < 0.5)
     if share * len(on_crown) < _SMALLEST:
@@ -104,6 +109,7 @@ def find_crowns(arch: Mesh) -> list[Crown]:
             axes,
             kinds[own].mean(axis=0),
             float(found.upper[on_crown[own]].mean()),
+            float(expit((1 - found.kinds[on_crown[own], 0].mean() - _BELIEVED) / _BELIEF_SPREAD)),
         )
         for own, axes in zip(
             owners == np.arange(len(peaks))[:, None], ArchLine(peaks).axes(peaks), strict=True

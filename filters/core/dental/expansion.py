@@ -1,30 +1,28 @@
 """How much an arch has widened. Both scans are given in their anatomical frames."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Mask, Matrix, Points, lengths, normalised
+from shapefilters.core.arrays import Floats, Matrix
 from shapefilters.core.compute import thread_map
 from shapefilters.core.dental.crowns import Crown
-from shapefilters.core.dental.field import REGIONS, Body, Correspondence, find_correspondence
+from shapefilters.core.dental.field import Body, find_correspondence
 from shapefilters.core.dental.following import TIGHT, Match, Matcher, same_teeth, usual_misfit
 from shapefilters.core.dental.likeness import Likeness, measure_likeness
 from shapefilters.core.dental.naming import name_crowns
+from shapefilters.core.dental.recovery import Crowns, recover_crowns
 from shapefilters.core.dental.rims import Rims
-from shapefilters.core.dental.stable import Superimposition, superimpose
+from shapefilters.core.dental.stable import Superimposition, superimpose, with_still_gum
+from shapefilters.core.dental.stretch import stretch_uncertainty
 from shapefilters.core.icp import Surface, align_affine, fit_affine
 from shapefilters.core.icp.robust import SampledPair
 from shapefilters.core.icp.surface import Oriented
 from shapefilters.core.procrustes.pairwise import fit_rigid
 from shapefilters.core.transform import transform
 
-_CONFIDENCE = 0.95
-# The share of a palate that two scans show between them, set so that simulated intervals hold.
-_SCANNED = 0.85
-_AXIS_DOUBT = np.radians(1.0)  # No arch is symmetric enough to fix its transverse direction better.
 _POLISHING = 8000, 8000, 30_000, 120_000  # The most vertices in each step.
 _START_SAMPLES = 2048
 _ERROR_SAMPLES = 4096
@@ -48,10 +46,11 @@ class Expansion:
 
     affine: Matrix
     rigid: Matrix  # The best for the whole.
+    superimposition: Superimposition
+    crowns: Crowns  # Of each scan.
     uncertainty: float  # Half the width of the 95% interval of the transverse stretch, relative to it.
     likeness: Likeness
     matches: list[Match]
-    superimposition: Superimposition
 
     @property
     def one_mouth(self) -> bool:
@@ -62,44 +61,10 @@ class Expansion:
             self,
             affine=np.linalg.inv(self.affine),
             rigid=np.linalg.inv(self.rigid),
+            crowns=self.crowns[::-1],
             matches=[match.reversed() for match in self.matches],
             superimposition=self.superimposition.reversed(),
         )
-
-
-def transverse_axis(affine: Matrix) -> Floats:
-    """The transverse direction in the first scan: the mean of its own and of the second's, carried back."""
-    back = normalised(np.linalg.inv(affine[:3, :3])[:, 0])
-    return normalised(back * np.sign(back[0]) + [1, 0, 0])
-
-
-def transverse_stretch(affine: Matrix) -> float:
-    """‖A·x‖ for the transverse direction x."""
-    return float(lengths(affine[:3, :3] @ transverse_axis(affine)))
-
-
-def _jackknife(points: Points, movements: Iterable[Points], kept: Iterable[Mask]) -> float:
-    """The variance of the transverse stretch, from the movements and points left without each region."""
-    padded, stretches = np.column_stack([points, np.ones(len(points))]), []
-    for moved, own in zip(movements, kept, strict=True):
-        weighted = padded.T * own
-        stretches.append(transverse_stretch(np.linalg.solve(weighted @ padded, weighted @ moved).T))
-    return (REGIONS - 1) * float(np.var(stretches))
-
-
-def _uncertainty(matches: Correspondence, affine: Matrix) -> float:
-    """Three doubts add up: the matches, the parts that are not in both scans, and the direction."""
-    from scipy.special import stdtrit
-
-    others = matches.regions != np.arange(REGIONS)[:, None]
-    of_matches = _jackknife(matches.points, matches.moved_without, np.ones_like(others))
-    of_extent = (1 - _SCANNED * matches.share) * _jackknife(matches.points, [matches.moved] * REGIONS, others)
-    axis, stretch = transverse_axis(affine), transverse_stretch(affine)
-    turn = max(_AXIS_DOUBT, 2 * np.arccos(min(axis[0], 1)))
-    turned = normalised(axis + turn * np.vstack([np.eye(3)[1:], -np.eye(3)[1:]]))
-    of_axis = np.sum((lengths(turned @ affine[:3, :3].T) - stretch) ** 2) / 2
-    deviation = np.sqrt(of_matches + of_extent + of_axis)
-    return float(stdtrit(REGIONS - 1, (1 + _CONFIDENCE) / 2) * deviation / stretch)
 
 
 def measure_expansion(before: Arch, after: Arch) -> Expansion:
@@ -155,9 +120,13 @@ def _start(source: Surface, reference: Surface, bodies: list[Body]) -> Matrix:
 def _measure(first: Arch, second: Arch) -> Expansion:
     source, reference = first.measured, second.measured
     crowns, arches = (first.crowns, second.crowns), (first.whole, second.whole)
-    rigidly = Matcher(crowns, arches, None).best()
+    crowns, rigidly = recover_crowns(crowns, arches, Matcher(crowns, arches, None).best())
+    first, second = first._replace(crowns=crowns[0]), second._replace(crowns=crowns[1])
     bodies = _bodies(first, second, rigidly)
     points = find_correspondence(source, reference, _start(source, reference, bodies), bodies)
+    shared = Oriented(points.points, points.normals)
+    still = superimpose(shared, points.moved, first.crowns, name_crowns(first.crowns), reference)
+    points = with_still_gum(points, still, first.crowns, usual_misfit(rigidly), reference)
     affine = fit_affine(points.points, points.moved)
     if points.affine:
         affine = _polished(source, reference, affine)
@@ -169,14 +138,13 @@ def _measure(first: Arch, second: Arch) -> Expansion:
         carried = Matcher(crowns, arches, points.field.carry).best()
         return same_teeth(carried if usual_misfit(carried) < _DISTORTED * usual_misfit(rigidly) else rigidly)
 
-    shared = Oriented(points.points, points.normals)
     tasks: list[Callable[[], Any]] = [
-        lambda: _uncertainty(points, affine),
+        lambda: stretch_uncertainty(points, affine),
         lambda: measure_likeness(source, reference, points.field),
         matches,
-        lambda: superimpose(shared, points.moved, first.crowns, name_crowns(first.crowns), reference),
     ]
-    return Expansion(affine, fit_rigid(points.points, points.moved), *thread_map(lambda task: task(), tasks))
+    rigid = fit_rigid(points.points, points.moved)
+    return Expansion(affine, rigid, still, crowns, *thread_map(lambda task: task(), tasks))
 
 
 def alignment_errors(before: Surface, after: Surface, matrices: Floats) -> list[Floats]:

@@ -95,6 +95,7 @@ class Correspondence:
     points: Points
     normals: Points
     moved: Points
+    on_crown: Mask  # Those that went with a rigid crown.
     share: float  # Their part of the area that either scan shows.
     regions: Indices
     moved_without: Floats  # (regions, n, 3) where they would go if one region's matches were left out.
@@ -257,6 +258,7 @@ def find_correspondence(
         points=points,
         normals=samples.normals[shared],
         moved=moved[0],
+        on_crown=owners[shared] >= 0,
         share=area / (source.mesh.area + max(reference.mesh.area / scale_of(start) ** 2 - area, 0)),
         regions=regions[shared],
         moved_without=moved[1:],

@@ -23,7 +23,7 @@ TIGHT = 0.12  # Different teeth do not fit so closely.
 LOOSE = 0.3  # Nor does one tooth fit so badly, unless its shape has changed.
 _TIMES = 2.5  # Between the two, a crown may fit so many times worse than the pair's usual one.
 _FARTHEST = 15.0  # No tooth is sought farther from its place in the other scan's frame.
-_TURNS = np.radians([0, -30, 30])
+TURNS = np.radians([0, -30, 30])  # The starts of a search, about the direction of the bite.
 _SLIPPED = 3.5  # A fit that ends this far from the other crown's centre has found something else.
 
 
@@ -71,8 +71,10 @@ def fit_bodies(bodies: Oriented, poses: Floats, surface: Surface, steps: int, fi
     return poses
 
 
-def _laid(bodies: list[Oriented], goals: Floats, surface: Surface, turns: Floats) -> tuple[Floats, Floats]:
-    """The best pose of each body on the crown whose centre is its goal, and its misfit."""
+def lay_bodies(
+    bodies: list[Oriented], goals: Floats, surface: Surface, turns: Floats
+) -> tuple[Floats, Floats]:
+    """The best (k, 4, 4) pose of each body near its (k, 3) goal, from these turns, and its misfit in mm."""
     from scipy.spatial.transform import Rotation
 
     centres = np.array([body.points.mean(axis=0) for body in bodies])
@@ -118,7 +120,7 @@ class Matcher:
                 continue
             bodies = [self.bodies[own][couple[own]] for couple in chosen]
             goals = self.centres[other][[couple[other] for couple in chosen]]
-            fits = _laid(bodies, goals, self.surfaces[other], turns)
+            fits = lay_bodies(bodies, goals, self.surfaces[other], turns)
             for (i, j), body, pose, misfit in zip(chosen, bodies, *fits, strict=True):
                 motion = (
                     fit_rigid(self.crowns[0][i].samples.points, transform(pose, body.points))
@@ -136,7 +138,7 @@ class Matcher:
         nearest = [
             (i, int(j)) for i, j in enumerate(distances.argmin(axis=1)) if distances[:, j].argmin() == i
         ]
-        found = self.tried(nearest, _TURNS[:1])
+        found = self.tried(nearest, TURNS[:1])
         settled = [match for match in found if match.misfit < TIGHT]
         firsts = set(range(len(distances))) - {match.first for match in settled}
         seconds = set(range(len(distances.T))) - {match.second for match in settled}
@@ -146,7 +148,7 @@ class Matcher:
             if distances[i, j] < (_SLIPPED if self.carried else _FARTHEST)
         ]
         kept: list[Match] = []
-        for match in sorted(found + self.tried(others, _TURNS), key=lambda match: match.misfit):
+        for match in sorted(found + self.tried(others, TURNS), key=lambda match: match.misfit):
             if all(match.first != other.first and match.second != other.second for other in kept):
                 kept.append(match)
         return kept

@@ -53,8 +53,8 @@ def movement_of(tooth: Tooth, superimposition: Matrix) -> Movement:
 
 
 def couple_at(teeth: list[Tooth], place: int) -> Couple | None:
-    """The two teeth in a place, if both are surely named and were followed from one scan to the other."""
-    sides = {side_of(t.number): t for t in teeth if t.place == place and t.sure and t.motion is not None}
+    """The two teeth in a place, if both are surely there and were followed from one scan to the other."""
+    sides = {side_of(t.number): t for t in teeth if t.place == place and t.placed and t.motion is not None}
     return (sides[-1], sides[1]) if len(sides) == 2 else None
 
 
@@ -68,7 +68,7 @@ def depth_line(teeth: list[Tooth], molars: Couple, scan: int) -> Points:
 
     It is level with the occlusal plane, and NaN unless the scan has both incisors.
     """
-    edges = [tooth.cusp[scan] for tooth in teeth if tooth.place == 1 and tooth.sure and tooth.crowns[scan]]
+    edges = [tooth.cusp[scan] for tooth in teeth if tooth.place == 1 and tooth.placed and tooth.crowns[scan]]
     if len(edges) != 2:
         return np.full((2, 3), np.nan)
     front, (left, right) = np.mean(edges, axis=0), ends_of(molars, "mesial")[scan]

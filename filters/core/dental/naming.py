@@ -7,7 +7,7 @@ or closed, and the first five may hold milk teeth, as the stage of the dentition
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 
@@ -16,11 +16,11 @@ from shapefilters.core.dental.crowns import Crown
 from shapefilters.core.errors import BadInput
 
 # Length along the arch and width across, in mm, from the midline back, in the upper and the lower jaw.
-# They are medians of `Crown.size` on labelled arches (`benchmarks.teeth --sizes`), but for the third molars.
+# They are medians of `Crown.size` on labelled arches (`benchmarks.teeth sizes`), but for the third molars.
 _PERMANENT = np.array(
     [
-        [(8.1, 6.8), (6.8, 5.9), (7.4, 7.5), (7.2, 9.7), (6.5, 9.5), (10.2, 11.3), (10.1, 10.9), (9, 10.2)],
-        [(5.4, 5.8), (6.1, 5.9), (6.7, 6.9), (6.8, 7.6), (6.8, 8.1), (10.6, 10.8), (10.0, 10.2), (10, 9.7)],
+        [(8.1, 6.6), (6.8, 5.8), (7.4, 7.4), (7.1, 9.6), (6.6, 9.5), (10.3, 11.3), (10.1, 10.9), (9, 10.2)],
+        [(5.4, 5.5), (6.2, 5.8), (6.8, 6.6), (6.9, 7.5), (6.8, 8.2), (10.7, 10.8), (10.0, 10.4), (10, 9.7)],
     ]
 )
 # A milk tooth's usual size against that of the tooth which replaces it.
@@ -30,7 +30,8 @@ _MILK = np.array(
         [(0.77, 0.68), (0.79, 0.7), (0.85, 0.74), (1.12, 0.92), (1.42, 1.08)],
     ]
 )
-_SCALES, _SCALE_SPREAD = np.linspace(-0.3, 0.3, 13), 0.11  # The logarithm of a whole arch's size.
+_SCALES = np.linspace(-0.3, 0.3, 13)  # The logarithm of a whole arch's size,
+_SCALE_PRIOR = np.exp(-((_SCALES / 0.11) ** 2) / 2)  # and how usual each is.
 _SIZE_SPREAD, _FORM_SPREAD = 0.055, 0.15  # Of log √(length · width), and of log (length / width).
 _PARTIAL = 0.04  # The chance that a crown is erupting, cut off or misshapen, so that its size says little.
 
@@ -59,12 +60,13 @@ _IS_EMPTY = np.array(
         [0.1, 0.05, 0.02, 0.04, 0.03, 0.8, 0.9999, 0.9999],
         [0.04, 0.15, 0.06, 0.06, 0.05, 0.03, 0.998, 0.9999],
         [0.005, 0.03, 0.2, 0.08, 0.08, 0.01, 0.8, 0.9999],
-        [0.005, 0.03, 0.03, 0.1, 0.06, 0.01, 0.25, 0.85],
+        [0.005, 0.03, 0.03, 0.1, 0.06, 0.02, 0.25, 0.85],
     ]
 )
 _CUT_SHORT = 0.1  # The chance that a scan ends before any one tooth.
-_STRAY = 1e-3  # That of a crown which is no tooth of the row, such as an extra one or a lump of plaster.
-_CONTACT, _SPACED, _SPACE = 1.2, 0.06, 4.0  # The spread of a contact in mm; the chance and size of a space.
+_STRAY = 1e-3  # That of a tooth which is not one of the row, such as an extra one.
+_PASSED = 2  # The most crowns in a row that are no teeth.
+_CONTACT, _SPACED, _SPACE = 1.2, 0.06, 3.0  # The spread of a contact in mm; the chance and spread of a space.
 _MIDLINE = 2.5  # How far, in mm, the teeth's midline may lie from that of the arch.
 _SURE_JAW = 8.0  # Log odds.
 SURE = 0.9  # The chance from which a number is relied on.
@@ -77,6 +79,7 @@ _SLOT = _PLACE + 8 - (_PLACE > 0)  # From 0 to 15.
 _TOOTH = np.abs(_PLACE) - 1 + 8 * _ON_MILK  # Its row of the tables.
 # (2, states) their numbers in each jaw. Seen from the bite, +x is the patient's left above and right below.
 NUMBERS = np.where(_PLACE < 0, [[10], [30]], [[20], [40]]) + np.abs(_PLACE) + 40 * _ON_MILK
+Steps = dict[tuple[int, int], Floats]  # From one crown to a later one, in their order: (states, states).
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,11 @@ def certainly(number: int) -> Floats:
     return (number == NUMBERS).astype(float)
 
 
+def chance_of_place(chances: Floats, number: int) -> float:
+    """That a crown is this tooth, or the milk or permanent one in its place, from its (2, states) chances."""
+    return float(chances[number % 40 == NUMBERS % 40].sum()) if number else 0.0
+
+
 def _density(misses: Floats, spread: float) -> Floats:
     """Student's, with 6 degrees of freedom."""
     return 0.383 / spread * (1 + (misses / spread) ** 2 / 6) ** -3.5
@@ -133,6 +141,7 @@ def _evidence(crowns: list[Crown]) -> Floats:
     partial = _density(size + 0.25, 0.2) * _density(form, 2 * _FORM_SPREAD)
     looks = np.array([crown.kinds for crown in crowns]) @ _LOOKS[_TOOTH].T
     sides = 0.001 + expit(np.outer([crown.centre[0] for crown in crowns], np.sign(_PLACE)) / _MIDLINE * 2)
+    whole *= np.array([crown.is_tooth for crown in crowns])[:, None, None, None]
     return (whole + _PARTIAL * partial) * (looks * sides)[:, None, None]
 
 
@@ -142,27 +151,30 @@ def _steps(gaps: Floats, empty: Floats, widths: Floats) -> Floats:
     between = (slots > _SLOT[:, None, None]) & (slots < _SLOT[:, None])
     skipped, room, gap = np.where(between, empty, 1).prod(axis=2), between @ widths, gaps[:, None, None]
     spaced = np.where(np.outer(_PLACE == -1, _PLACE == 1), 0.3, _SPACED)  # Expansion parts the incisors.
-    touching = (1 - spaced) * _density(gap, _CONTACT) + spaced * np.exp(-np.abs(gap) / _SPACE) / _SPACE
+    touching = (1 - spaced) * _density(gap, _CONTACT) + spaced * 2 * _density(gap, _SPACE)
     kept = _density(gap - np.clip(gap, 0, room), _CONTACT) / _density(np.zeros(1), _CONTACT) / (room + 3)
     return (_SLOT[:, None] < _SLOT) * skipped * np.where(room > 0, 0.4 * touching + 0.6 * kept, touching)
 
 
-def _chain(evidence: Floats, steps: Floats, ends: Floats, stray: Floats) -> tuple[Floats, Floats]:
+def _chain(evidence: Floats, steps: Steps, ends: Floats, stray: Floats) -> tuple[Floats, Floats]:
     """The forward-backward algorithm: the joint chance of each crown's state, and the whole chance.
 
     `evidence` is (n, scales, states), `ends` the chance that the row ends at each state, toward −x and
-    toward +x, and `stray` the (n,) likelihood of each crown as no tooth, which leaves the state as it is.
+    toward +x, and `stray` the (n,) likelihood of each crown as no tooth, which the row then passes over.
     """
-    arrivals, forward = np.empty_like(evidence), np.zeros_like(evidence[0])
-    for i in range(len(evidence)):
-        arrivals[i] = evidence[i] * (stray[:i].prod() * ends[0] + (forward @ steps[i - 1] if i else 0))
-        forward = arrivals[i] + stray[i] * forward
-    backward = np.tile(ends[1], (len(forward), 1))
-    for i in reversed(range(len(evidence))):
-        arrivals[i] *= backward
-        if i:
-            backward = (evidence[i] * backward) @ steps[i - 1].T + stray[i] * backward
-    return arrivals.sum(axis=1), (forward @ ends[1]).sum()
+    count = len(evidence)
+    forward = np.array(
+        [evidence[i] * _SCALE_PRIOR[:, None] * ends[0] * stray[:i].prod() for i in range(count)]
+    )
+    backward = np.array(
+        [np.tile(ends[1], (len(forward[i]), 1)) * stray[i + 1 :].prod() for i in range(count)]
+    )
+    last = backward.copy()
+    for (i, j), step in steps.items():
+        forward[j] += evidence[j] * (forward[i] @ step) * stray[i + 1 : j].prod()
+    for (i, j), step in reversed(steps.items()):
+        backward[i] += (evidence[j] * backward[j]) @ step.T * stray[i + 1 : j].prod()
+    return (forward * backward).sum(axis=1), (forward * last).sum()
 
 
 def name_crowns(crowns: list[Crown], known: Mapping[int, Floats] | None = None) -> Naming:
@@ -171,16 +183,15 @@ def name_crowns(crowns: list[Crown], known: Mapping[int, Floats] | None = None) 
 
     if not crowns:
         return Naming(np.empty((0, *NUMBERS.shape)), 0.5)
-    evidence, stray = _evidence(crowns), np.full(len(crowns), _STRAY * _PARTIAL)
+    real = np.array([crown.is_tooth for crown in crowns])
+    evidence, stray = _evidence(crowns), _PARTIAL * (_STRAY + (1 - real) ** 2)
     for index, chances in (known or {}).items():
         evidence[index] *= chances[:, None]
         stray[index] *= 1 - min(chances.sum(), 1)
-    evidence[0] *= np.exp(-((_SCALES / _SCALE_SPREAD) ** 2) / 2)[:, None]
-    centres, halves = (
-        np.array([crown.centre[:2] for crown in crowns]),
-        np.array([c.size[0] / 2 for c in crowns]),
-    )
-    gaps = lengths(np.diff(centres, axis=0)) - halves[1:] - halves[:-1]
+        real[index] = 1
+    centres, halves = [crown.centre[:2] for crown in crowns], [crown.size[0] / 2 for crown in crowns]
+    links = [(i, j) for i, j in combinations(range(len(crowns)), 2) if j - i <= 1 + _PASSED]
+    gaps = np.array([lengths(centres[j] - centres[i]) - halves[i] - halves[j] for i, j in links])
     odds = np.clip(np.mean([crown.upper for crown in crowns]), -_SURE_JAW, _SURE_JAW)
 
     chances, totals, place = np.zeros((len(crowns), *NUMBERS.shape)), np.zeros(2), np.abs(_PLACE) - 1
@@ -192,10 +203,10 @@ def name_crowns(crowns: list[Crown], known: Mapping[int, Floats] | None = None) 
         steps = _steps(
             gaps, np.r_[empty[::-1], empty], np.r_[_PERMANENT[jaw, ::-1, 0], _PERMANENT[jaw, :, 0]]
         )
-        joint, total = _chain(evidence[:, jaw] * present, steps, ends, stray)
+        joint, total = _chain(evidence[:, jaw] * present, dict(zip(links, steps, strict=True)), ends, stray)
         prior = _STAGES[stage] * expit(odds * (1 - 2 * jaw))
         chances[:, jaw] += prior * joint
         totals[jaw] += prior * total
     if not totals.sum() > 0:
         raise BadInput("The picked teeth are not in the order of one arch. Check their numbers.")
-    return Naming(chances / totals.sum(), float(totals[0] / totals.sum()))
+    return Naming(chances / totals.sum() * real[:, None, None], float(totals[0] / totals.sum()))

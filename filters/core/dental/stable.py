@@ -4,7 +4,7 @@ If its halves have parted, no one rigid motion fits it. The midline is then held
 half if the tissue gave way on the other side of it alone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Literal
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats, Mask, Matrix, Points, dots, lengths
 from shapefilters.core.dental.crowns import Crown, nearest_crowns
+from shapefilters.core.dental.field import Correspondence
 from shapefilters.core.dental.following import evenly, fit_bodies, misfits
 from shapefilters.core.dental.naming import Naming, side_of
 from shapefilters.core.icp.surface import Oriented, Surface
@@ -28,6 +29,8 @@ _PARTED, _BETTER = (
 _MIDDLES, _WIDTHS = np.arange(-6.0, 7), (1.5, 3.0)  # Where, and over what half width, it may have given way.
 _ASIDE, _CLEARLY = 2.5, 0.75  # That is on one side if so far from the midline, at this share of the misfit.
 _CAP = 0.3  # mm
+# Tissue is unchanged if it fits within so many times the crowns' misfit, and a point of it within the second.
+_UNCHANGED, _IN_PLACE = 1.5, 4.0
 
 
 @dataclass(frozen=True)
@@ -120,3 +123,19 @@ def superimpose(
     if still is None:
         return Superimposition(fit_rigid(points, (left + right) / 2), tissue, "midline", parting, max(halves))
     return Superimposition(poses[1 + still], tissue, "+x" if still else "-x", parting, halves[still])
+
+
+def with_still_gum(
+    found: Correspondence, still: Superimposition, crowns: list[Crown], noise: float, reference: Surface
+) -> Correspondence:
+    """Hold the gum still where it is unchanged. A smooth field would drag it along itself, after the teeth.
+
+    `noise` is the usual misfit of the crowns, in mm.
+    """
+    if found.affine or not found.on_crown.any() or still.held != "all" or still.misfit > _UNCHANGED * noise:
+        return found
+    rigidly = transform(still.motion, found.points)
+    held = reference.exact.tree.nearest(rigidly, within=_IN_PLACE * noise).index >= 0
+    held &= nearest_crowns(crowns, found.points, _FOLLOWS[0])[0] < 0
+    moved, without = (np.where(held[:, None], rigidly, own) for own in (found.moved, found.moved_without))
+    return replace(found, moved=moved, moved_without=without)

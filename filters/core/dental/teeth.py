@@ -14,6 +14,7 @@ from shapefilters.core.dental.naming import (
     Naming,
     can_be_named,
     certainly,
+    chance_of_place,
     is_milk,
     name_crowns,
 )
@@ -27,6 +28,7 @@ _SOFT = 0.2  # mm. Samples this far behind the foremost still count toward an ex
 class Tooth:
     number: int  # FDI; 0 if it has none.
     certainty: float  # The chance that the number is right; NaN among too few crowns to tell.
+    placed: bool  # Whether its place is sure, though perhaps not whether it is a milk tooth.
     crowns: tuple[Crown | None, Crown | None]  # In the first and the second scan.
     motion: Matrix | None = None  # From the first to the second, if the two crowns have one shape.
     misfit: float = np.nan
@@ -117,12 +119,14 @@ def name_teeth(
         for own, other, i, j in (0, 1, match.first, match.second), (1, 0, match.second, match.first):
             if j in picks[other]:
                 known[own].setdefault(i, certainly(picks[other][j]))
+    both: tuple[Crown | None, Crown | None]
     alone, teeth = list(map(name_crowns, crowns, known)), []
     for match in matches:
         chances = _agreed(alone[0].chances[match.first], alone[1].chances[match.second])
         number = int(NUMBERS.flat[chances.argmax()]) if chances.max() > 0.5 else 0
         both = crowns[0][match.first], crowns[1][match.second]
-        teeth.append(Tooth(number, float(chances.max()), both, match.motion, match.misfit))
+        placed = chance_of_place(chances, number) >= SURE
+        teeth.append(Tooth(number, float(chances.max()), placed, both, match.motion, match.misfit))
         for own, index in zip(known, (match.first, match.second), strict=True):
             own.setdefault(index, 0.999 * chances + 1e-6)
 
@@ -133,13 +137,11 @@ def name_teeth(
         for i in sorted(set(range(len(crowns[scan]))) - followed):
             number = 0 if naming.numbers[i] in taken else int(naming.numbers[i])
             certainty, crown = float(naming.chances[i].max()) * bool(number), crowns[scan][i]
+            both = (None, crown) if scan else (crown, None)
             if earlier := singles.get(number):  # In both scans, but not of one shape.
-                singles[number] = Tooth(number, min(certainty, earlier.certainty), (earlier.crowns[0], crown))
-            else:
-                singles[number or (scan, i)] = Tooth(
-                    number, certainty, (None, crown) if scan else (crown, None)
-                )
+                certainty, both = min(certainty, earlier.certainty), (earlier.crowns[0], crown)
+            singles[number or (scan, i)] = Tooth(number, certainty, certainty >= SURE, both)
     teeth = sorted([*teeth, *singles.values()], key=lambda tooth: tooth.number or 99)
     if not any(map(can_be_named, crowns, picks)):
-        teeth = [replace(tooth, certainty=np.nan) for tooth in teeth]
+        teeth = [replace(tooth, certainty=np.nan, placed=False) for tooth in teeth]
     return teeth, alone

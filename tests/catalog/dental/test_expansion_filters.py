@@ -6,7 +6,7 @@ import pytest
 import shapefilters
 from shapefilters.catalog.dental.expansion_filters import get_palatal_expansion, meshing_prepare_dental_cast
 from shapefilters.catalog.dental.map_filters import generate_palatal_expansion_maps
-from shapefilters.core.dental import expansion
+from shapefilters.core.dental import stretch
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import compose, transform
@@ -108,7 +108,7 @@ def test_where_a_scan_ends_shifts_neither_the_count_nor_the_match(patient, openi
 
 def test_a_very_wide_interval_is_marked(monkeypatch):
     """A match that has slipped a tooth shows as a turn between the two scans' transverse directions."""
-    monkeypatch.setattr(expansion, "_AXIS_DOUBT", np.radians(25))
+    monkeypatch.setattr(stretch, "_AXIS_DOUBT", np.radians(25))
     result = measured(affine()[0].before, affine()[0].after)
     assert result["status"] == "review" and "too uncertain" in result["reason"]
 
