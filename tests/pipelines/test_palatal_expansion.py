@@ -114,7 +114,7 @@ def test_a_bad_pair_stops_no_other_and_points_are_found_beside_the_scans(tmp_pat
 
 
 def test_groups_are_compared_and_adjusted_for_the_months_between_scans(tmp_path):
-    """Both groups widen by 0.2 a month, and the treated one by 3 more, though it was followed for less long."""
+    """Both groups widen by 0.2 a month, and the treated one by 3 more, over fewer months."""
     months, treated = np.array([20, 22, 24, 27, 8, 9, 12, 14]), np.repeat([0, 1], 4)
     values = 0.2 * months + 3 * treated + np.tile([0.01, -0.01], 4)
     doc = Document({i: Layer(str(i), sphere(0), case=str(i)) for i in range(8)})

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from shapefilters.catalog.alignment.pairing import picked_pairs, two_layers
+from shapefilters.catalog.dental.drawing import FACING
 from shapefilters.catalog.dental.picks import picked_teeth, points_file
 from shapefilters.catalog.dental.results import (
     ERROR_BINS,
@@ -28,6 +29,7 @@ from shapefilters.core.icp.affine import stretches_of
 from shapefilters.core.transform import transform
 from shapefilters.core.units import Unit
 from shapefilters.document import Document, MeshId
+from shapefilters.marks import Marks, marked
 from shapefilters.parameters import InputFile, Method
 from shapefilters.registry import Result, register
 
@@ -37,7 +39,11 @@ _SURE_JAW = 0.99
 
 @register(
     "Prepare Dental Cast",
-    methods="Each scan was oriented by its occlusal plane and its symmetry, and any base was removed.",
+    methods=(
+        "Each scan was oriented by its occlusal plane and its symmetry."
+        "{% set bases = count('base_share') + count('before_base_share') + count('after_base_share') %}"
+        "{% if bases %} The base or skirt was removed from {{ bases }} of them.{% endif %}"
+    ),
     paper="palate",
 )
 def meshing_prepare_dental_cast(doc: Document, *, unit: Unit = "auto", label: str = "") -> Result:
@@ -58,7 +64,8 @@ def meshing_prepare_dental_cast(doc: Document, *, unit: Unit = "auto", label: st
     scan = scan_of(layer, unit)
     matrix = scan.frame @ layer.matrix
     layer = replace(layer, matrix=matrix).with_frame(unit=scan.unit, world_unit="mm")
-    doc.current = layer.with_world(scan.measured).with_side(Prepared(matrix))
+    facing = Marks(facing=normalised(FACING @ np.linalg.inv(matrix)[:3, :3].T))
+    doc.current = marked(layer.with_world(scan.measured).with_side(Prepared(matrix)), facing)
     figures = {"unit": scan.unit, "base_share": scan.removed, "frame": scan.frame}
     prefix = f"{label}_" if label else ""
     return {prefix + name: value for name, value in figures.items()} | {"mesh_id": doc.current_id}

@@ -11,13 +11,14 @@ from shapefilters.catalog.dental.expansion_filters import get_palatal_expansion
 from shapefilters.catalog.dental.results import Comparison, placing_of
 from shapefilters.catalog.dental.tooth_figures import TEETH, measured_lines
 from shapefilters.catalog.mesh.layer_filters import MeshFormat, save_layer
-from shapefilters.core.arrays import Floats
+from shapefilters.core.arrays import Matrix
 from shapefilters.core.colors import color_limit, diverging
 from shapefilters.core.dental.crowns import Crown
 from shapefilters.core.dental.measures import length_of
 from shapefilters.core.dental.teeth import Tooth
 from shapefilters.core.icp.affine import stretches_of
 from shapefilters.core.search.signed import signed_distances
+from shapefilters.core.transform import transform
 from shapefilters.document import Document, MeshId
 from shapefilters.layers import Layer
 from shapefilters.marks import Marks, marked
@@ -47,17 +48,16 @@ def _tooth_layers(fit: Comparison) -> dict[str, Layer]:
     return layers
 
 
-def _marks(fit: Comparison, sigmas: Floats, axes: Floats) -> Marks:
-    """The later scan's tooth numbers, its widths between crown centres, and the axes of the stretch."""
-    measured, mesh = measured_lines(fit.teeth, 1), fit.after.measured
+def _marks(teeth: list[Tooth], scan: int, motion: Matrix) -> Marks:
+    """One scan's tooth numbers and its widths between crown centres, carried by a motion."""
+    measured = measured_lines(teeth, scan)
     lines = {
-        f"{name.replace('_', ' ')} {length_of(line):.1f} mm": line
+        f"{name.replace('_', ' ')} {length_of(line):.1f} mm": transform(motion, line)
         for name in TEETH.values()
         if (line := measured.get(f"{name}_width")) is not None
     }
-    for place, (sigma, axis) in enumerate(zip(sigmas, axes, strict=True), 1):
-        lines[f"σ{place} = {sigma:.3f}"] = mesh.centroid + np.outer([-1.5, 1.5], mesh.radius * axis)
-    return Marks(points=crown_labels(*_crowns(fit.teeth, 1)), lines=lines, facing=FACING)
+    points = {text: transform(motion, point) for text, point in crown_labels(*_crowns(teeth, scan)).items()}
+    return Marks(points=points, lines=lines, facing=FACING)
 
 
 @register("Palatal Expansion Maps", paper="palate")
@@ -101,11 +101,11 @@ def generate_palatal_expansion_maps(
     scalars = {"signed_distance": change, "affine_distance": left}
     coloured = Layer("after", after, scalars=scalars, colors=diverging(change, limit), case=origin.case)
     added = {
-        "before_id": Layer("before", before),
+        "before_id": marked(Layer("before", before), _marks(fit.teeth, 0, fit.rigid)),
         "stretched_id": Layer("before_stretched", stretched, visible=False),
         "axes_id": axes_layer("axes", after.centroid, axes, after.radius * sigmas),
         **_tooth_layers(fit),
-        "mesh_id": marked(replace(coloured, metadata=origin.metadata), _marks(fit, sigmas, axes)),
+        "mesh_id": marked(replace(coloured, metadata=origin.metadata), _marks(fit.teeth, 1, np.eye(4))),
     }
     result: Result = {"colorlimit": limit}
     for key, layer in added.items():

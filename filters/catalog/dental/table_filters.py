@@ -146,8 +146,7 @@ def _check_columns(values: Mapping[str, Any], table: Mapping[str, Mapping[str, s
     "Palatal Expansion Tables",
     cohort=True,
     methods=(
-        "Pairs that were marked for review or failed were left out of the summaries."
-        "{% if comparisons %} Groups were compared by {% if adjust %}analysis of covariance, adjusted for "
+        "{% if comparisons %}Groups were compared by {% if adjust %}analysis of covariance, adjusted for "
         "{{ adjust }}{% else %}Welch's t-test{% endif %}, with Holm's adjustment across figures.{% endif %}"
     ),
     paper="palate",

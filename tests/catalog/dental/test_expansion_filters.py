@@ -168,7 +168,9 @@ def test_the_maps_leave_what_the_report_draws():
     pair, _ = affine()
     doc = Document({0: Layer("a", pair.before), 1: Layer("b", pair.after)})
     generate_palatal_expansion_maps(doc)
-    assert "σ1 = 1.120" in doc.current.find(Marks).lines
+    before, after = (marks for layer in doc.layers.values() if (marks := layer.find(Marks)))
+    assert {"16", "53", "63", "26"} <= before.points.keys() & after.points.keys()
+    assert [label.split()[0] for label in after.lines] == ["canine", "second", "molar"]  # One was shed.
     assert np.nanmedian(np.abs(doc.current.scalars["affine_distance"])) < 0.08
 
 
