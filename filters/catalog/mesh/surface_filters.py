@@ -9,13 +9,14 @@ from shapefilters.core.mesh.remesh import MOST_VERTICES, remesh
 from shapefilters.core.mesh.repair import drop_debris, repair
 from shapefilters.core.mesh.shells import drop_far_islands, drop_inner_shells, drop_lining
 from shapefilters.core.mesh.staircase import is_staircase, smooth_without_shrinking
+from shapefilters.core.vessels.aorta import Course
 from shapefilters.core.vessels.profile import Profile
 from shapefilters.document import Document
 from shapefilters.parameters import Auto, Positive, Range
 from shapefilters.registry import Result, register
 
 Share = Annotated[float, Range(0, 1)]
-_OF_THE_SHAPE = (NamedEnds, Profile)  # Side data that does not depend on the vertices.
+_OF_THE_SHAPE = (NamedEnds, Course, Profile)  # Side data that does not depend on the vertices.
 
 
 @register(

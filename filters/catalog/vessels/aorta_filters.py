@@ -13,7 +13,7 @@ from shapefilters.core.vessels import lengths as clip
 from shapefilters.core.vessels.aorta import InletAnchor, TrunkAnchor
 from shapefilters.core.vessels.arch import typical_radius
 from shapefilters.core.vessels.clipping import clip_aorta
-from shapefilters.core.vessels.profile import profile_of
+from shapefilters.core.vessels.profile import aortic_profile
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.document import Document
 from shapefilters.parameters import Auto, NonNegative, Positive, Range
@@ -122,7 +122,7 @@ def meshing_clip_vessel_branches(
     doc.doubt(layer, *misplaced(clipped, lacking, cuts, wanted, excused=excused))
     doc.doubt(layer, *clipped.flaws(typical_radius(aorta.centerline.trunk)))
     ends = clipped.reaching(lacking).transformed(np.linalg.inv(layer.matrix))
-    profile = profile_of(wall, aorta.course, aorta.centerline)
+    profile = aortic_profile(wall, aorta)
     doc.current = keeping(layer.with_world(clipped.mesh), clipped.course, profile).with_side(ends)
     return {
         **anatomy_of(layer),

@@ -8,10 +8,10 @@ import numpy as np
 from shapefilters.catalog.vessels.vessel_filters import as_aorta
 from shapefilters.catalog.vessels.vessel_layers import kept
 from shapefilters.catalog.vessels.walls import wall_of
-from shapefilters.core.vessels.aorta import Course
+from shapefilters.core.vessels.aorta import Aorta, Course
 from shapefilters.core.vessels.centerline import Centerline
 from shapefilters.core.vessels.measures import PARTS, aneurysm_outside, measure, stretch_of
-from shapefilters.core.vessels.profile import Profile, profile_of
+from shapefilters.core.vessels.profile import Profile, aortic_profile, profile_of
 from shapefilters.core.vessels.tracing import trace_centerline
 from shapefilters.document import Document
 from shapefilters.io.tables import write_table
@@ -27,11 +27,13 @@ def _profile(layer: Layer) -> Profile:
     if profile := kept(layer, Profile):
         return profile
     wall, centerline = wall_of(layer.world), kept(layer, Centerline)
+    if aorta := kept(layer, Aorta):
+        return aortic_profile(wall, aorta)
     if course := kept(layer, Course):
         return profile_of(wall, course, centerline)
     centerline = centerline or trace_centerline(wall)
     if aorta := as_aorta(wall, centerline):
-        return profile_of(wall, aorta.course, aorta.centerline)
+        return aortic_profile(wall, aorta)
     return profile_of(wall, Course(centerline.trunk, np.zeros(0)), centerline)
 
 

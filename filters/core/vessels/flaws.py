@@ -83,22 +83,30 @@ def _in_the_trunk(wall: Wall, centerline: Centerline, radius: float) -> Iterator
     return ((flaw, sections.origins[values.argmax()]) for flaw, values in excess.items() if values.max() > 0)
 
 
+def _neck(radii: Floats) -> float:
+    """The least radius before the greatest."""
+    return float(radii[: radii.argmax() + 1].min())
+
+
 def _in_the_branches(centerline: Centerline, radius: float) -> Iterator[tuple[Flaw, Floats]]:
     """Branches that are too wide for one, and bulbs on a stalk."""
-    trunk, sides = centerline.trunk, np.outer([-radius, radius], np.arange(1, 7))
+    trunk, sides = centerline.trunk, np.outer([-radius, radius], np.arange(1, 7, 0.25))
     for i, vessel in enumerate(centerline.vessels[1:], 1):
         root = i
         while centerline.vessels[root].parent:
             root = centerline.vessels[root].parent
-        narrower, wider = np.sort(np.median(trunk.radius_at(centerline.ostium(root) + sides), axis=1))
-        own = vessel.tube.at(np.linspace(vessel.origin, vessel.tube.length, 60))
-        widest, beside = int(own.radii.argmax()), max(radius, wider)
-        bulb, neck = own.radii[widest], own.radii[: widest + 1].min()
+        places = centerline.ostium(root) + sides
+        radii = trunk.radius_at(places)
+        narrower, wider = np.sort(np.median(radii, axis=1))
+        own, beside = vessel.tube.at(np.linspace(vessel.origin, vessel.tube.length, 60)), max(radius, wider)
         limit = _MAJOR if narrower > _NARROWING * wider and root == i else _RIVAL
-        if (bulb > _MAIN * beside and neck < _STALK * bulb) or (
-            vessel.calibre > limit * beside and not is_sac(vessel, radius)
-        ):
-            yield "leak", own.points[widest]
+        too_wide = vessel.calibre > limit * beside and not is_sac(vessel, radius)
+        if too_wide or (own.radii.max() > _MAIN * beside and _neck(own.radii) < _STALK * own.radii.max()):
+            yield "leak", own.points[own.radii.argmax()]
+        # The trunk can have been traced into the bulb, so that the vessel goes on as this branch.
+        for side, along in zip(radii, places, strict=True):
+            if vessel.calibre > max(_MAIN * radius, _neck(side)) and _neck(side) < _STALK * side.max():
+                yield "leak", trunk.point_at(along[side.argmax()])
 
 
 def _in_other_pieces(

@@ -21,11 +21,12 @@ _THREAD = 0.15  # A thinner link is no vessel.
 _NEAR_AXIS = 0.6  # Of the greatest depth around. Between round vessels side by side, it is about a half.
 _ENCLOSED = 0.25  # A tunnel's mouths have less than this share of its wall's area, and a groove has more.
 _FACE_TO_FACE = 0.7  # Of the thinner piece's radius: the least that a link between two pieces has.
+_ISLAND = 10.0  # In its cubed radii. A piece with less volume is a lump, and no length of a vessel.
 _NECK = 0.8  # Of the greatest depth around. Where a ring is nowhere thinner, it is a bypass, and stays.
 _MOST_VOXELS = 10_000_000
 _PROBES = 2500  # The least slit gets about eight of them.
 _OPPOSITE = -0.8
-_BAND, _BLUR = 1.5, 0.8  # In voxels.
+_BAND, _BLUR, _CLEFT = 1.5, 0.8, 0.3  # In voxels.
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,8 @@ def _filled(solid: Mask, radius: float) -> tuple[Mask, int]:
     squares, (pieces, count) = depths(hull), ndimage.label(solid)
     joined, calibres = np.arange(count + 1), np.zeros(count + 1)
     np.maximum.at(calibres, pieces[solid], np.sqrt(squares[solid]))
+    is_island = np.bincount(pieces[solid], minlength=count + 1) < _ISLAND * calibres**3
+    calibres[is_island] = np.maximum(calibres[is_island], radius)  # So that only a deep link joins it.
     for box, part in parts(hull & ~solid, 4):
         skin, (depth, around) = grown(part) & ~part, _deepest(squares, box, part)
         touched = np.unique(joined[pieces[box][skin & solid[box]]])
@@ -107,14 +110,26 @@ def _contacts(solid: Mask, radius: float) -> tuple[Mask, int]:
     return membranes, count
 
 
+def _blur_around(heights: NDArray[np.float32], edits: Mask) -> None:
+    """Round off the voxels' steps where the solid was changed."""
+    from scipy.ndimage import gaussian_filter
+
+    for tight, edit in parts(edits, 1):
+        box = widened(tight, 2)
+        part = np.zeros(heights[box].shape, bool)
+        inner = tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(tight, box, strict=True))
+        part[inner] = edit
+        part = grown(grown(part))
+        share = np.minimum(2 * gaussian_filter(part.astype(np.float32), _BLUR), 1) * part
+        heights[box] += share * (gaussian_filter(heights[box], _BLUR) - heights[box])
+
+
 def mend(mesh: Mesh, radius: float, *, fill: bool = True) -> Mended | None:
     """Mend the union of a closed mesh's pieces, which face outward. `radius` is the vessel's mean.
 
     Without `fill`, it is only parted where it touches itself. Elsewhere the wall stays where it is.
     None if it is one piece without a handle or a slit.
     """
-    from scipy import ndimage
-
     grid = Grid.around(mesh, _VOXEL * radius, WIDEST_GAP * radius / 2, _MOST_VOXELS)
     before, radius = grid.inside(mesh), radius / grid.size
     solid, slits = _filled(before, radius) if fill else (before, 0)
@@ -125,14 +140,10 @@ def mend(mesh: Mesh, radius: float, *, fill: bool = True) -> Mended | None:
     for box, part in parts(solid & ~before, 1):
         heights[box][part] = -0.5
         heights[box][grown(part) & ~grown(~solid[box])] = -_BAND
-    heights[membranes] = 2 * _BAND  # So that the blur does not close them again.
-    for tight, edit in parts(membranes | (solid != before), 1):
+    heights[membranes] = _BAND
+    _blur_around(heights, membranes | (solid != before))
+    for tight, _ in parts(membranes, 1):  # The blur must not close the cleft again.
         box = widened(tight, 2)
-        part = np.zeros(heights[box].shape, bool)
-        part[tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(tight, box, strict=True))] = (
-            edit
-        )
-        part = grown(grown(part))
-        share = np.minimum(2 * ndimage.gaussian_filter(part.astype(np.float32), _BLUR), 1) * part
-        heights[box] += share * (ndimage.gaussian_filter(heights[box], _BLUR) - heights[box])
+        cleft = membranes[box] | (grown(grown(grown(membranes[box]))) & ~solid[box])
+        heights[box][cleft] = np.maximum(heights[box][cleft], _CLEFT)
     return Mended(grid, heights, slits, contacts)

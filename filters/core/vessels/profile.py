@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from shapefilters.core.arrays import Floats, Mask, Matrix, Points, lengths, normalised
 from shapefilters.core.transform import scale_of
-from shapefilters.core.vessels.aorta import Course
+from shapefilters.core.vessels.aorta import Aorta, Course
 from shapefilters.core.vessels.arch import is_pouch, typical_radius
 from shapefilters.core.vessels.centerline import Centerline, Vessel
 from shapefilters.core.vessels.centring import roundness
@@ -23,6 +23,7 @@ _FILLET = 0.75  # How far a branch's opening reaches beyond its lumen, in its ra
 _ON_THE_WALL = 0.3  # In radii.
 _NECK = 1.0  # In radii. The wall this near to the trunk says best what a loop has run into.
 _SPIKE = 0.4  # In radii each way. At a branch, a shorter peak of the profile is a rest of its opening.
+_END_ZONE, _TIP = 2.5, 0.8  # Within these radii of an end, a section with less than this share is its tip.
 _CALIPERS = 60  # Directions, which miss the widest by 0.03% at most.
 
 
@@ -147,6 +148,13 @@ def whole_stretch(wall: Wall, trunk: Tube) -> tuple[float, float]:
     return max(trunk.length - behind, margins[0]), min(last, trunk.length - margins[1])
 
 
+def _first_shown(positions: Floats, diameters: Floats, whole: int, zone: float) -> int:
+    """The widest section up to the first whole one or, if the trunk begins in a tip, the first past that."""
+    widest = int(diameters[positions <= max(zone, positions[0])].argmax())
+    tip = np.flatnonzero(diameters[:widest] < _TIP * diameters[widest])
+    return int(max(diameters[: whole + 1].argmax(), tip.max(initial=-1) + 1))
+
+
 def profile_of(wall: Wall, course: Course, centerline: Centerline | None = None) -> Profile:
     """The profile along a course. Without its centerline, whatever stands out is taken for a branch.
 
@@ -166,7 +174,18 @@ def profile_of(wall: Wall, course: Course, centerline: Centerline | None = None)
         for values in (diameters, widest)
     )
     start, end = np.searchsorted(positions, whole_stretch(wall, trunk))
-    shown = int(diameters[: start + 1].argmax()), int(end + diameters[end - 1 :].argmax())
+    zone = min(_END_ZONE * max(wall.radius, typical_radius(trunk)), trunk.length / 4)
+    shown = (
+        _first_shown(positions, diameters, start, zone),
+        len(positions)
+        - _first_shown(trunk.length - positions[::-1], diameters[::-1], len(positions) - end, zone),
+    )
     return Profile(
         course, positions, diameters, widest, shown, root_of(wall, trunk) if len(course.arch) else None
     )
+
+
+def aortic_profile(wall: Wall, aorta: Aorta) -> Profile:
+    """An aorta's profile. A waist too near its arch is no root."""
+    profile = profile_of(wall, aorta.course, aorta.centerline)
+    return replace(profile, root=None) if aorta.root is None else profile

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Indices, dots, lengths
+from shapefilters.core.arrays import Floats, Indices, dots, lengths, normalised
 from shapefilters.core.vessels.centring import roundness
 from shapefilters.core.vessels.tube import Tube
 from shapefilters.core.vessels.wall import Wall
@@ -21,6 +21,7 @@ _ROOT_HEIGHT = 0.58  # In the sinuses' diameter. A root is about 0.7 high, so a 
 _HIGHEST = 1.2  # From the annulus to the junction, unless the root is an aneurysm.
 _NARROW_END = 0.87  # Of the sinuses' diameter. An annulus has about 0.75.
 _FACING = 0.7  # Wall that faces the heart by more than this cosine is the valve's, or a lid.
+_LEVEL = 0.8  # Such wall that slopes more is the rounded edge between it and the sinuses.
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ def _end_diameter(wall: Wall, tube: Tube, sinus: float, radius: float) -> float:
     offsets = mesh.face_centres - centre
     closing = (mesh.face_normals @ outward > _FACING) & (offsets @ outward > 0)
     closing &= dots(offsets, offsets) < sinus**2 + (1.5 * radius) ** 2
-    return float(np.sqrt(4 / np.pi * lengths(mesh.face_areas[closing] @ mesh.face_normals[closing])))
+    normals, areas = mesh.face_normals[closing], mesh.face_areas[closing]
+    level = normals @ normalised(areas @ normals) > _LEVEL
+    return float(np.sqrt(4 / np.pi * lengths(areas[level] @ normals[level])))
 
 
 def _peaks(values: Floats) -> Indices:
