@@ -36,6 +36,14 @@ def test_a_small_dent_or_sac_scores_twice_as_high_as_any_control(depth):
     assert found.p_value == 1 / 16 and 0.3 < np.mean([control.p_value for control in controls]) < 0.7
 
 
+def test_a_wide_lesion_does_not_make_the_healthy_wall_stand_out():
+    shape = SHAPES[15]
+    away = lengths(shape - shape[100])
+    sac = shape + 0.5 * np.exp(-0.5 * (away / 0.25) ** 2)[:, None] * Mesh(shape, FACES).vertex_normals
+    assert focal(sac).offsets[100] == pytest.approx(0.5, rel=0.05)
+    assert np.abs(focal(sac).z[away > 1]).max() < 1.5 * np.abs(focal(shape).z).max()
+
+
 def test_a_place_that_was_not_seen_is_not_scored():
     shape = dented(SHAPES[15], 100, 0.08)
     seen = lengths(shape - shape[100]) > 0.5
