@@ -32,8 +32,9 @@ from shapefilters.layers import Layer
 from shapefilters.parameters import OutputFile
 from shapefilters.registry import Result, register
 
+# Other lengths, and the volumes, tell only where a vessel was cut or its segmentation stopped.
 _CLINICAL = re.compile(
-    r"(?!raw_|clipped_)(?!.*_position$).*(diameter|caliper|tortuosity|curvature|_length$|_height$|_width$)"
+    r"(?!.*_position$)(.*(diameter|caliper|tortuosity|curvature)|arch_(length|height|width)$)"
 )
 _UNIT_FACTORS, _SIZES = (1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3), 4.0
 _EXTREMES = ("growth_max_per_year", "growth_min_per_year")
