@@ -145,5 +145,4 @@ def test_any_run_takes_a_label_and_notices_a_changed_mask(tmp_path):
     assert cases(tmp_path / "out")["p1"]["labels"] == "liver"
     assert 'value="liver"' in (tmp_path / "out/pipeline.mlx").read_text()
     write_nifti(tmp_path / "in/p1/liver.nii.gz", 0 * LABELS, POSE)
-    command(*arguments)
-    assert "empty" in cases(tmp_path / "out")["p1"]["reason"]
+    assert "empty" in command(*arguments).stderr

@@ -13,6 +13,7 @@ from shapefilters.io.spaces import Space, to_lps
 from shapefilters.io.tables import is_missing, key_of, plain_number, refuse_unclear_marks
 
 MISSING_CODE = 9999.0  # What Landmark Editor, Morpheus and Checkpoint put in every coordinate.
+_BROKEN_FORMULA = re.compile(r"#.+[!?]")  # As #DIV/0!, which does not say that a landmark is absent.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ def is_coordinate(text: str) -> bool:
 
 def coordinate(text: str) -> float:
     """A number with a decimal point or comma; NaN for the usual spellings of a missing one."""
-    if is_missing(text):
+    if is_missing(text) and not _BROKEN_FORMULA.fullmatch(text.strip()):
         return math.nan
     try:
         number = float(plain_number(text).replace(",", ".").replace("_", "?"))
