@@ -1,16 +1,12 @@
-"""What the benchmarks share: the cost of a whole command, and the yardstick tools."""
+"""The cost of a whole command."""
 
 import subprocess
-import sys
 import time
 from dataclasses import dataclass
-from importlib import import_module
-from types import ModuleType
 
 import psutil
 
 from tests.commands import COMMAND
-from tests.data import SHARED
 
 
 @dataclass(frozen=True)
@@ -36,9 +32,3 @@ def cost_of(*arguments: object, program: list[str] = COMMAND) -> Cost:
                 peak = max(peak, sum(member.memory_full_info().pss for member in family))
             except psutil.Error:
                 continue
-
-
-def yardstick(name: str) -> ModuleType:
-    """`score` or `baseline`, the scripts that come with the public scans and share no code with ours."""
-    sys.path.append(str(SHARED / "tools"))
-    return import_module(name)
