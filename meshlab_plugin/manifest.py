@@ -27,6 +27,7 @@ _CLASSES = {
     "compute_": "Measure",
     "get_": "Measure",
     "load_": "MeshCreation",  # The only submenu that is open in an empty project.
+    "run_virtual_cohort": "MeshCreation",
 }
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,7 +29,7 @@ from shapefilters.registry import Filter, Result
 
 _HELP = """Run the pipeline `{name}` on {layers}, as `shapefilters run` does on files.
 
-The report, tables and meshes go to the folder `out`. The results come back as new layers, and the
+The report, tables and meshes go to a folder. The results come back as new layers, and the
 inputs are hidden but not changed.
 """
 
@@ -36,6 +37,7 @@ inputs are hidden but not changed.
 @dataclass(frozen=True, eq=False)
 class _Pipeline(Filter):
     roles: tuple[str, ...] = ()
+    on_model: bool = False  # Whether its input is a model's file, and no layer.
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -45,16 +47,17 @@ class _Pipeline(Filter):
                 Parameter(f"{role}mesh", MeshId, MeshId(place), f"The layer that is '{role}'.")
                 for place, role in enumerate(self.roles)
             ),
+            *[Parameter("model", InputFile, InputFile(""), "A run's `model.h5`.")] * self.on_model,
             Parameter(
                 "out",
                 OutputFile,
                 folder,
-                "The folder for the results. If it holds other cases', a number is added to its name.",
+                "The folder for the results. If it holds others, a number is added to its name.",
             ),
             Parameter("set", str, "", "Values as NAME=VALUE or FILTER.NAME=VALUE, with spaces between them."),
             Parameter("metadata", InputFile, InputFile(""), "A CSV or xlsx table with a row for each case."),
         ]
-        return {parameter.name: parameter for parameter in parameters}
+        return {p.name: p for p in parameters if not (self.on_model and p.name == "metadata")}
 
 
 def _as_files(layers: list[Layer], folder: Path) -> list[Path]:
@@ -79,15 +82,26 @@ def _results(cohort: Cohort, roles: tuple[str, ...]) -> list[Layer]:
 
 
 def _show(doc: Document, layers: list[Layer]) -> None:
-    """Add layers. They lie on one another, so of the surfaces only the first colour map is left visible."""
-    shown = next((layer for layer in layers if layer.colors is not None and layer.edges is None), layers[-1])
+    """Add layers. They lie on one another, so one surface is left visible: a case's map, or the first map."""
+    maps = [layer for layer in layers if layer.colors is not None and layer.edges is None]
+    shown = min(maps, key=lambda layer: not layer.case, default=layers[-1])
     for layer in layers:
-        visible = layer is shown or layer.edges is not None
+        visible = layer is shown or (layer.edges is not None and layer.visible)
         doc.add(replace(layer, visible=visible), make_current=layer is shown)
 
 
+def _folders(out: Path, *, reusing: bool) -> Iterator[Path]:
+    """Where results may go: `out`, `out_2` and so on. Unless `reusing`, only where no run has been."""
+    for number in itertools.count(1):
+        folder = out.with_name(f"{out.name}_{number}") if number > 1 else out
+        if reusing or not (folder / "run.json").exists():
+            yield folder
+
+
 def _pipeline(name: str) -> Filter:
-    roles = mesh_roles(load_pipeline(name))
+    first, *_ = listed = load_pipeline(name)
+    roles, on_model = mesh_roles(listed), first.cohort and "model" in first.declaration.parameters
+    of_cohort = not (roles or on_model)
 
     def function(doc: Document, **values: Any) -> Result:
         from shapefilters.pipelines.runner import run  # With its reports, it would slow the worker's start.
@@ -96,15 +110,17 @@ def _pipeline(name: str) -> Filter:
             steps = with_settings(load_pipeline(name), split_settings(values["set"]))
         except ValueError as error:
             raise BadInput(str(error).removeprefix("--")) from None
-        ids = [values[f"{role}mesh"] for role in roles] or list(doc.cohort(at_least=1))
-        out, table = Path(values["out"]).expanduser(), values["metadata"]
+        if on_model and not values["model"]:
+            raise BadInput("Choose the model's file, which is model.h5 in the folder of its run.")
+        ids = list(doc.cohort(at_least=1)) if of_cohort else [values[f"{role}mesh"] for role in roles]
+        out, table = Path(values["out"]).expanduser().resolve(), values.get("metadata")
         with tempfile.TemporaryDirectory() as scratch:
-            files = _as_files([doc[i] for i in ids], Path(scratch))
+            files = _as_files([doc[i] for i in ids], Path(scratch)) or [Path(values["model"]).expanduser()]
             inputs = find_inputs(files, roles, Path(table).expanduser() if table else None)
-            inputs = replace(inputs, sources=[replace(source, stored=True) for source in inputs.sources])
-            for number in itertools.count(1):  # The next patient must not erase the last.
+            inputs = replace(inputs, sources=[replace(each, stored=not on_model) for each in inputs.sources])
+            # A cohort's stored work is worth reusing. A patient's next visit must not erase the last.
+            for folder in _folders(out, reusing=of_cohort):
                 with suppress(OtherCases):
-                    folder = out.resolve().with_name(f"{out.resolve().name}_{number}") if number > 1 else out
                     summary = run(steps, inputs, folder, name=name, progress=doc.on_progress)
                     break
         if summary.error or summary.exit_status == 2:
@@ -115,11 +131,13 @@ def _pipeline(name: str) -> Filter:
         _show(doc, _results(summary.cohort, roles))
         doc.side |= summary.cohort.side
         doc.findings |= {case.source.name: case.findings for case in summary.cohort.cases}
-        return {"results": str(summary.folder), "notes": " ".join(summary.notes)}
+        tests = {key: rows for key, rows in summary.cohort.results.items() if key == "tests" and rows}
+        return {"results": str(summary.folder), **tests, "notes": " ".join(summary.notes)}
 
     function.__name__ = f"run_{name}"
-    function.__doc__ = _HELP.format(name=name, layers="two layers" if roles else "the visible layers")
-    return _Pipeline(function, f"Pipeline {name}", cohort=not roles, roles=roles)
+    given = "the visible layers" if of_cohort else "two layers" if roles else "a saved model"
+    function.__doc__ = _HELP.format(name=name, layers=given)
+    return _Pipeline(function, f"Pipeline {name}", cohort=not roles, roles=roles, on_model=on_model)
 
 
 def pipeline_filters() -> list[Filter]:

@@ -15,6 +15,7 @@ from shapefilters.layers import Layer
 from shapefilters.pipelines.wording import heading_of, headlines, label_of, length_unit, number, unit_of
 
 _MOST_FIGURES, _MOST_ROWS, _SWATCHES = 6, 4, 30
+_NO_RANGE = ("mirrored", "pc1", "pc2")  # Over a cohort, these tell nothing.
 _PANEL = """{% for warning in warnings[:most] %}<div style="color:#b00020">{{ warning }}</div>{% endfor %}
 {% if warnings | length > most %}<div>The log has {{ warnings | length - most }} more.</div>{% endif %}
 <table width="100%"><tr><td><b>{{ title }}</b><table cellspacing="1">{% for label, value in figures %}
@@ -47,7 +48,7 @@ def _legend(layer: Layer, unit: str) -> dict[str, Any]:
     (key, values), colors = next(iter(layer.scalars.items())), np.asarray(layer.colors)
     shown = np.flatnonzero(np.isfinite(values) & (colors != NO_VALUE).any(axis=1))
     legend = {"name": layer.name, "title": heading_of(key, unit), "grey": len(shown) < len(values)}
-    if not len(shown):
+    if not (values[shown] % 1).any():  # Whole numbers name things, such as teeth.
         return legend
     order = shown[np.argsort(values[shown])]
     low, high = values[order[[0, -1]]]
@@ -74,13 +75,15 @@ def _figures(result: Mapping[str, Any], unit: str) -> list[tuple[str, str]]:
     counts = Counter(row["status"] for row in cases)
     figures = [("Cases", ", ".join(f"{n} {status}" for status, n in counts.items()))] * bool(cases)
     figures += [measure(key, result[key]) for key in headlines(known(result)) or known(result)]
-    for key in headlines(key for row in cases for key in known(row)):
+    for key in headlines(key for row in cases for key in known(row) if key not in _NO_RANGE):
         values = [row[key] for row in cases if key in known(row)]
         figures.append(measure(key, min(values), max(values)))
     tests = [
-        (f"Shape against {test['variable']}", f"p = {number(test['p'])}") for test in result.get("tests", ())
+        (f"{test.get('response', 'Shape')} against {test['variable']}", f"p = {number(test['p'])}")
+        for test in result.get("tests", ())
+        if "map" in test  # The others are of pairs of groups.
     ]
-    return figures[:_MOST_FIGURES] + tests[:_MOST_ROWS]
+    return figures[: _MOST_FIGURES - bool(tests)] + tests[:_MOST_ROWS]
 
 
 def panel(title: str, doc: Document, result: Mapping[str, Any], warnings: Sequence[str]) -> str:

@@ -20,8 +20,12 @@ def save(window, name):
 
 
 def run(window, pipeline, name, **values):
-    window.press_apply(window.choose(f"Pipeline {pipeline}", **values))
+    window.press_apply(dialog := window.choose(f"Pipeline {pipeline}", **values))
     window.log_until("Applied filter")
+    if name == "palate":  # One picture shows a dialog.
+        window.xdotool("windowmove", dialog, 830, 90)
+    else:
+        window.close_dialog(dialog)
     save(window, name)
 
 
@@ -40,12 +44,12 @@ def opened(home, pipeline, pattern):
 def main(home):
     gui.install(home, probes=False)
     with opened(home, "palatal_expansion", "patient_1_*") as window:
-        window.keys("alt+l", "a", "Up", "Up", "Up", "Right")
+        window.keys("alt+l", "a", *["Down"] * 9, "Right")
         save(window, "menu")
         window.keys(*["Escape"] * 4)
         run(window, "palatal_expansion", "palate")
     with opened(home, "aorta_ssm", "*_[1-4].*") as window:
-        run(window, "aorta_ssm", "aorta")
+        run(window, "aorta_ssm", "aorta", metadata="metadata.csv")
     with opened(home, "gpsa", "*.ply") as window:
         run(window, "gpsa", "gpsa", metadata="metadata.csv")
 

@@ -6,7 +6,9 @@ from contextlib import chdir
 import numpy as np
 import pytest
 
+from shapefilters.io.models import write_model
 from shapefilters.meshlab_plugin.log import figure_lines
+from shapefilters.pipelines.demos.virtual_cohort import aorta_model
 from shapefilters.registry import filters
 from tests.commands import cases
 from tests.meshlab_plugin import scenes
@@ -73,7 +75,8 @@ def test_a_pipeline_of_pairs_runs_on_the_picked_layers(in_python, meshlab, tmp_p
     layers = window.layers()
     assert not layers[0].visible and not layers[1].visible
     assert len(layers[1].mesh.faces) == len(pair["before"].faces)
-    assert any(layer.visible and layer.colors is not None for layer in layers.values())
+    (shown,) = (layer for layer in layers.values() if layer.visible and layer.edges is None)
+    assert shown.colors is not None and "signed_distance" in shown.scalars
 
 
 def test_a_cohort_pipeline_runs_on_the_visible_layers_and_leaves_its_model(meshlab, tmp_path):
@@ -94,3 +97,12 @@ def test_a_cohort_pipeline_runs_on_the_visible_layers_and_leaves_its_model(meshl
     assert [i for i, layer in before.items() if layer.visible] == [window.current]
     window.apply("Random Shapes", count=2)
     assert len(window.layers()) == len(before) + 2
+
+
+def test_a_models_pipeline_runs_in_an_empty_project_and_erases_no_earlier_run(meshlab, tmp_path):
+    write_model(tmp_path / "model.h5", aorta_model(vertices=1500))
+    window = meshlab()
+    for count in (2, 1):
+        window.apply("Pipeline virtual_cohort", model="model.h5", out="drawn", set=f"count={count}")
+    assert [len(cases(tmp_path / name)) for name in ("drawn", "drawn_2")] == [2, 1]
+    assert len(window.layers()) == 3
