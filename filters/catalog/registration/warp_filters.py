@@ -55,8 +55,8 @@ def _ends(doc: Document, startmesh: MeshId | Auto, fittedmesh: MeshId, inverse: 
         start = doc[startmesh]
     elif before := fitted.find(Undeformed):
         start = fitted.with_mesh(fitted.mesh.with_vertices(before.vertices))
-    elif (built := _built(doc)) not in (None, fittedmesh):
-        start = doc[built]  # type: ignore[index]
+    elif (built := _built(doc)) is not None and built != fittedmesh:
+        start = doc[built]
     else:
         raise BadInput(
             f"'{fitted.name}' was not registered here. Give what it was deformed from as 'startmesh'."

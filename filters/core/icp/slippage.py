@@ -93,7 +93,7 @@ def slid(sampled: SampledPair, pose: Matrix, model: Model) -> tuple[Matrix, bool
     for by_outline in (True,) if meshes else (True, False):
         for _ in range(_STEPS):
             small = slide.step(moved, motions, by_outline)
-            small /= max(4 * lengths(small), 1)
+            small /= np.maximum(4 * lengths(small), 1)
             moved = finite_motions(small[None], *slide.frame)[0] @ moved
             if lengths(small) < _STILL:
                 break

@@ -122,7 +122,7 @@ def _consistent(mesh: Mesh) -> Mesh:
     _spread_orientation(mesh.faces.ravel(), mesh.twins, piece, turned)
     mesh = _turned(mesh, turned ^ (np.bincount(piece, mesh.face_areas * (turned - 0.5)) > 0)[piece])
     clash = _clashing(mesh).reshape(-1, 3)
-    return mesh.submesh(~clash.any(axis=1))[0] if clash.any() else mesh
+    return mesh.submesh(~np.logical_or.reduce(clash.T))[0] if clash.any() else mesh
 
 
 @kernel

@@ -19,9 +19,9 @@ def transferred(values: Mapping[str, Floats], source: Mesh, points: Points) -> d
     """
     if not values:
         return {}
-    finite = np.isfinite(source.vertices).all(axis=1)
+    finite = np.logical_and.reduce(np.isfinite(source.vertices).T)
     if len(source.faces):
-        source, kept = source.submesh(finite[source.faces].all(axis=1))
+        source, kept = source.submesh(np.logical_and.reduce(finite[source.faces.T]))
     else:
         source, kept = Mesh(source.vertices[finite]), np.flatnonzero(finite)
     nearest = Tree(source).nearest(points)

@@ -150,7 +150,7 @@ def serve() -> None:
         send(("failed", cause))
         return
     send(("ready", None))
-    while sys.stdin.buffer.peek(1):
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         suffix, content = pickle.load(sys.stdin.buffer)
         faulthandler.dump_traceback_later(_SECONDS + _SECONDS_A_BYTE * len(content), exit=True)
         try:
