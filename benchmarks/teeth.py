@@ -1,4 +1,6 @@
-"""Naming and following teeth: python -m benchmarks.teeth [naming] [treatments] [speed] [sizes] [--fitted]
+"""Naming and following teeth: python -m benchmarks.teeth [PART ...] [--fitted]
+
+The parts are naming, treatments, patients and speed.
 
 The real arches are the half that no number was fitted on, or with --fitted the other half. `sizes` prints
 the table of crown sizes in `core/dental/naming.py`, and so always takes the fitted half.
@@ -6,7 +8,8 @@ the table of crown sizes in `core/dental/naming.py`, and so always takes the fit
 
 import argparse
 from collections import defaultdict
-from itertools import product
+from contextlib import suppress
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -132,6 +135,14 @@ def treatments(names):
         )
 
 
+def patients(names):
+    statuses = []
+    for first, second in pairwise(map(real, names)):
+        with suppress(BadInput):
+            statuses.append(measured(first.mesh, second.mesh)["status"])
+    row(f"{len(names) - 1} pairs of two patients that are ok", "0", str(statuses.count("ok")))
+
+
 def speed(names):
     arch = real(names[1])
     meshes = [arch.rescanned(100_000).mesh, expanded(arch.rescanned(101_000)).mesh]
@@ -149,9 +160,9 @@ def sizes(_):
 
 
 def main():
-    parts = {part.__name__: part for part in (naming, treatments, speed, sizes)}
+    parts = {part.__name__: part for part in (naming, treatments, patients, speed, sizes)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["naming", "treatments", "speed"])
+    parser.add_argument("parts", nargs="*", default=["naming", "treatments", "patients", "speed"])
     parser.add_argument("--fitted", action="store_true")
     options = parser.parse_args()
     for part in options.parts:

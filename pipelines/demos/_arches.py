@@ -66,10 +66,12 @@ def generate_arch(
     palate: bool = True,
     missing: tuple[tuple[int, int], ...] = (),
     spacing: float = 0.45,
+    opening: float = 0.0,
 ) -> Arch:
     """One patient's open scan. The seed sets the arch's size and form, the vault, the rugae and each crown.
 
     `missing` lists (side, tooth) as in `Arch.crowns`. Another `spacing` meshes the same surface anew.
+    The suture has opened by `opening` mm, as `parted` opens it, but with a space between the incisors.
     """
     rng = np.random.default_rng(seed)
     size, vault = rng.uniform(0.92, 1.12), rng.uniform(7, 14)
@@ -80,9 +82,15 @@ def generate_arch(
     line = 0.1 * np.cumsum([np.cos(turn), -np.sin(turn), 0 * turn], axis=1).T
     places = np.searchsorted(steps, np.cumsum(teeth[:, 0]) - teeth[:, 0] / 2)
 
-    low, high = np.array([-line[-1, 0] - 10, line[-1, 1] + 7, -24]), np.array([line[-1, 0] + 10, 11, 4])
+    def closed(points: Floats) -> Floats:
+        x = np.abs(points[..., :1])
+        x = np.copysign(np.maximum(x - opening / 2, x / (1 + opening / 2)), points[..., :1])
+        return np.concatenate([x, points[..., 1:]], axis=-1)
+
+    reach = line[-1, 0] + 10 + opening / 2
+    low, high = np.array([-reach, line[-1, 1] + 7, -24]), np.array([reach, 11, 4])
     axes = [np.arange(a, b, spacing) for a, b in zip(low, high, strict=True)]
-    floor = np.stack(np.meshgrid(axes[0], axes[1], [0.0], indexing="ij"), axis=-1)[:, :, 0]
+    floor = closed(np.stack(np.meshgrid(axes[0], axes[1], [0.0], indexing="ij"), axis=-1)[:, :, 0])
     tree = Tree(line)
 
     def outside(points: Floats) -> Floats:
@@ -108,6 +116,7 @@ def generate_arch(
     field = (axes[2] - gum[..., None]) / slope[..., None]
 
     crowns = line[places] * [[[-1, 1, 1]], [[1, 1, 1]]] + [0, 0, -3] + rng.normal(0, 0.35, (2, len(teeth), 3))
+    crowns = parted(crowns.reshape(-1, 3), opening, 0).reshape(crowns.shape)
     numbers = np.zeros(field.shape, np.int8)
     for side, tooth in np.ndindex(crowns.shape[:2]):
         own = np.random.default_rng([seed, side, tooth])
@@ -135,7 +144,7 @@ def generate_arch(
 
     mesh = isosurface(-field)
     mesh = mesh.with_vertices(low + spacing * mesh.vertices.astype(np.float32))
-    out = outside(mesh.face_centres)
+    out = outside(closed(mesh.face_centres))
     scanned = ((out < 0) | (mesh.face_centres[:, 2] > -15)) & (palate | (out > -11))
     mesh = drop_debris(repair(mesh.submesh(scanned)[0]), 1.0)
     cells = np.rint((mesh.face_centres - low) / spacing).astype(int)

@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from shapefilters.core.transform import compose
 from shapefilters.io.meshes import write_mesh
 from shapefilters.io.tables import write_table
-from shapefilters.pipelines.demos._arches import generate_arch, on_base, parted
+from shapefilters.pipelines.demos._arches import generate_arch, on_base
 
 _PATIENTS = (
     ("rapid", 10.5, 12, 5.0),
@@ -24,8 +24,7 @@ def write_inputs(folder: Path) -> list[Path]:
     for seed, (group, age, months, opening) in enumerate(_PATIENTS):
         name, rng = f"patient_{seed + 1}", np.random.default_rng(seed)
         before = on_base(generate_arch(seed).mesh, 8, flare=4)
-        after = generate_arch(seed, missing=((seed % 2, 3),), spacing=0.42).mesh
-        after = after.with_vertices(parted(after.vertices, opening, 0.0))
+        after = generate_arch(seed, missing=((seed % 2, 3),), spacing=0.42, opening=opening).mesh
         files = {role: f"{name}_{role}.ply" for role in ("before", "after")}
         for mesh, file in zip((before, after), files.values(), strict=True):
             pose = compose(Rotation.random(random_state=rng).as_matrix(), rng.normal(0, 30, 3))

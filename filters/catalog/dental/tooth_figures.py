@@ -100,9 +100,10 @@ def arch_figures(teeth: list[Tooth], scans: Sequence[Scan], upper: bool) -> Resu
         figures |= _change(name, [own.get(name, np.nan) for own in lengths])
     for name in TEETH.values():
         figures[f"{name}_measured_on"] = "crowns" if name in found else ""
-        if name in found:
-            ends = zip(scans, ends_of(found[name], "centre"), strict=True)
-            figures[f"{name}_points"] = np.array([transform(np.linalg.inv(s.frame), end) for s, end in ends])
+        ends = ends_of(found[name], "centre") if name in found else np.full((2, 2, 3), np.nan)
+        figures[f"{name}_points"] = np.array(
+            [transform(np.linalg.inv(scan.frame), own) for scan, own in zip(scans, ends, strict=True)]
+        )
     notes = [
         f"No {name.replace('_', ' ')} width: {_why_not(teeth, place)}."
         for place, name in TEETH.items()

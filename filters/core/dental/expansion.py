@@ -8,8 +8,9 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats, Matrix
 from shapefilters.core.compute import thread_map
+from shapefilters.core.dental.correspondence import find_correspondence
 from shapefilters.core.dental.crowns import Crown
-from shapefilters.core.dental.field import Body, find_correspondence
+from shapefilters.core.dental.field import Body
 from shapefilters.core.dental.following import TIGHT, Match, Matcher, same_teeth, usual_misfit
 from shapefilters.core.dental.likeness import Likeness, measure_likeness
 from shapefilters.core.dental.naming import name_crowns

@@ -79,7 +79,8 @@ def depth_line(teeth: list[Tooth], molars: Couple, scan: int) -> Points:
 def perimeter_line(teeth: list[Tooth], molars: Couple, scan: int) -> Points:
     """(n, 3) a smooth line through the crowns' centres, from one molar's mesial contact to the other's."""
     centres = [t.centre[scan] for t in teeth if t.crowns[scan] and 0 < t.place <= molars[0].place]
-    return ArchLine(np.array(centres)).at(np.linspace(*bearing(ends_of(molars, "mesial")[scan]), 60))
+    start, end = bearing(ends_of(molars, "mesial")[scan])
+    return ArchLine(np.array(centres)).at(np.linspace(start, end, 60))
 
 
 def length_of(lines: Points) -> Floats:

@@ -104,7 +104,7 @@ def build_pyramid(arch: Mesh) -> Pyramid:
         Oriented(drawn.interpolate(arch.vertices), normalised(drawn.interpolate(arch.vertex_normals)))
     )
     levels, scales = [samples], []
-    for size in _MERGED ** np.arange(len(WIDTHS)):
+    for size in (_MERGED**level for level in range(len(WIDTHS))):
         patches, parents = gather_patches(levels[-1], count // size)
         levels.append(patches)
         scales.append(_scale(patches, parents, np.sqrt(PATCH_AREA * size)))

@@ -16,10 +16,8 @@ _SAMPLES = 80_000
 _COVERED = 0.97  # The share of the vault that a scan must show.
 _FEWEST_TEETH = 6
 _NECKS = 1.0  # What stands farther out of the gum's plane, in mm, is a crown.
-_SLICE, _MIDDLE = (
-    0.75,
-    5,
-)  # Half the thickness of the section for the depth, and its steps to each side, in mm.
+# Half the thickness of the section for the depth, and its steps to each side, in mm.
+_SLICE, _MIDDLE = 0.75, 5
 
 
 class Vault(NamedTuple):

@@ -11,8 +11,8 @@ from typing import Literal
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Mask, Matrix, Points, dots, lengths
+from shapefilters.core.dental.correspondence import Correspondence
 from shapefilters.core.dental.crowns import Crown, nearest_crowns
-from shapefilters.core.dental.field import Correspondence
 from shapefilters.core.dental.following import evenly, fit_bodies, misfits
 from shapefilters.core.dental.naming import Naming, side_of
 from shapefilters.core.icp.surface import Oriented, Surface
@@ -22,13 +22,11 @@ from shapefilters.core.transform import transform
 _FOLLOWS = 4.0, 2.0  # Gum this near a crown, in mm, moves with it. The second is for a closely trimmed scan.
 _FEWEST, _SAMPLES = 100, 700
 _SUTURE = 7.0  # The tissue gives way within this of the midline.
-_PARTED, _BETTER = (
-    0.4,
-    1.3,
-)  # The halves have parted if by so many mm, and if they then fit so many times better.
+# The halves have parted if by so many mm, and if they then fit so many times better.
+_PARTED, _BETTER = 0.4, 1.3
 _MIDDLES, _WIDTHS = np.arange(-6.0, 7), (1.5, 3.0)  # Where, and over what half width, it may have given way.
 _ASIDE, _CLEARLY = 2.5, 0.75  # That is on one side if so far from the midline, at this share of the misfit.
-_CAP = 0.3  # mm
+_CAP = 0.3  # mm. Larger gaps all count alike.
 # Tissue is unchanged if it fits within so many times the crowns' misfit, and a point of it within the second.
 _UNCHANGED, _IN_PLACE = 1.5, 4.0
 

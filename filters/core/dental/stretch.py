@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Mask, Matrix, Points, lengths, normalised
-from shapefilters.core.dental.field import REGIONS, Correspondence
+from shapefilters.core.dental.correspondence import REGIONS, Correspondence
 
 _CONFIDENCE = 0.95
 # The share of a palate that two scans show between them, set so that simulated intervals hold.

@@ -127,8 +127,8 @@ def name_teeth(
         both = crowns[0][match.first], crowns[1][match.second]
         placed = chance_of_place(chances, number) >= SURE
         teeth.append(Tooth(number, float(chances.max()), placed, both, match.motion, match.misfit))
-        for own, index in zip(known, (match.first, match.second), strict=True):
-            own.setdefault(index, 0.999 * chances + 1e-6)
+        for given, index in zip(known, (match.first, match.second), strict=True):
+            given.setdefault(index, 0.999 * chances + 1e-6)
 
     taken = {tooth.number for tooth in teeth}
     singles: dict[object, Tooth] = {}
