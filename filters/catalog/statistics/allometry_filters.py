@@ -65,7 +65,7 @@ def generate_size_corrected_shapes(
     permutations: Permutations = 10_000,
     seed: Seed = 0,
     table: OutputFile = OutputFile(""),
-    folder: OutputFile = OutputFile(""),
+    correctedfolder: OutputFile = OutputFile(""),
 ) -> Result:
     """Test how shape changes with size, and give each case the shape that it would have at the mean size.
 
@@ -81,7 +81,7 @@ def generate_size_corrected_shapes(
         permutations: How many.
         seed: The same seed gives the same p.
         table: A CSV file for the tests. Empty for none.
-        folder: A folder for the corrected shapes. Empty for none.
+        correctedfolder: A folder for the corrected shapes. Empty for none.
 
     Returns:
         `allometry_tests`, as rows of tests; `mesh_id` of the slope's map; and `mesh_ids` of the corrected
@@ -110,8 +110,8 @@ def generate_size_corrected_shapes(
         doc.note(layer, allometry_score=score)
         mesh = layer.mesh.with_vertices(layer.to_local(shape - log * slope))
         corrected = replace(layer, name=f"{layer.name} size-corrected", mesh=mesh).with_frame(resized=True)
-        if folder:
-            save_layer(doc, corrected, layer.case, folder=folder)
+        if correctedfolder:
+            save_layer(doc, corrected, layer.case, folder=correctedfolder)
         if addlayers:
             doc[mesh_id] = replace(layer, visible=False)
             ids.append(doc.add(corrected))
