@@ -1,4 +1,4 @@
-"""False positives and power of the tests, over many generated studies. About 3 minutes.
+"""False positives and power of the tests, over many generated studies. About 4 minutes.
 
     python -m benchmarks.error_rates [STUDIES [DESIGN...]]
 

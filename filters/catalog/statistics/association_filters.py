@@ -146,8 +146,8 @@ def generate_shape_association_maps(
 
     The visible layers must share their faces and be superimposed. Each variable gets a permutation
     test of the whole shape by Goodall's F, and a layer that is coloured where a vertex is significant
-    at 5% with the family-wise error controlled. Red is outward: in the later of two groups by the
-    alphabet, or for one more unit of a covariate. More than two groups are also tested in pairs.
+    at 5% with the family-wise error controlled. Red is outward: against the `reference` group or else the
+    first by the alphabet, or for one more unit of a covariate. More than two groups are also tested in pairs.
 
     Args:
         groups: Columns of the table that hold groups, with commas between them. If both this and
