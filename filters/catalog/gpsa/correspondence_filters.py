@@ -9,6 +9,7 @@ from shapefilters.catalog.gpsa.specimens import (
     specimens_of,
     superimposed,
 )
+from shapefilters.catalog.landmarks.picked import HeldOut
 from shapefilters.catalog.models.corresponded import Size
 from shapefilters.core.backends.batches import Batched, Job
 from shapefilters.core.errors import BadInput
@@ -33,14 +34,14 @@ def _last_prototype(doc: Document) -> MeshId:
 
 def _fitted(
     doc: Document, layers: dict[MeshId, Layer], fitter: PrototypeFitter, *, published: bool, pooled: bool,
-    resize: bool,
+    sided: bool, resize: bool,
 ) -> dict[MeshId, tuple[Specimen, Fit]]:  # fmt: skip
     """The fits to layers in any pose, which are judged as a cohort's are."""
     prototype = fitter.prototype
     specimens = specimens_of(doc, layers, at_least=0, usual_size=prototype.radius)
 
     def fitted(specimen: Specimen) -> Job[tuple[Specimen, Fit]]:
-        verdict, doubts = fitter.judged(specimen, pooled=pooled)
+        verdict, doubts = fitter.judged(specimen, pooled=pooled, sided=sided)
         if published:
             fit = fit_as_published(prototype, specimen, verdict.matrix, remove_size=resize)
         else:
@@ -56,7 +57,7 @@ def _fitted(
 @register(
     "Lay GPSA Prototype on Specimens",
     cohort=True,
-    takes={"generate_gpsa_prototype": ("prototypemesh", "resize", "pooled", "outside")},
+    takes={"generate_gpsa_prototype": ("prototypemesh", "resize", "pooled", "outside", "sided")},
     methods="The prototype's vertices on each specimen served as corresponding points.",
 )
 def generate_gpsa_corresponded_meshes(
@@ -68,6 +69,7 @@ def generate_gpsa_corresponded_meshes(
     pooled: bool | Auto = "auto",
     device: str = "auto",
     outside: bool | Auto = "auto",
+    sided: bool | Auto = "auto",
 ) -> Result:
     """Add the prototype, laid on each visible specimen, as a layer, and hide the specimens.
 
@@ -83,6 +85,8 @@ def generate_gpsa_corresponded_meshes(
         device: For the elastic fits: `cpu`, a torch device such as `cuda`, or `auto` for the faster.
         outside: Leave out a new specimen's inner surfaces. Auto does so if the run's analysis did, or if
             only one of specimen and prototype has any.
+        sided: Judge a new specimen's side, even if the prototype is nearly symmetric, as a patella is. Auto
+            does so if the run's analysis did.
 
     Returns:
         `mesh_ids`, `device`, and each case's `observed_share` of the prototype's area.
@@ -100,7 +104,15 @@ def generate_gpsa_corresponded_meshes(
     device = device_for(device, method, len(strangers))
     if strangers:
         fitter = PrototypeFitter(prototype, outside=outside is True, device=device)
-        found = _fitted(doc, strangers, fitter, published=published, pooled=pooled is True, resize=resize)
+        found = _fitted(
+            doc,
+            strangers,
+            fitter,
+            published=published,
+            pooled=pooled is True,
+            sided=sided is True,
+            resize=resize,
+        )
         known |= {i: superimposed(doc, layers[i], *pair, key, resize) for i, pair in found.items()}
     ids = []
     for mesh_id, layer in sorted(known.items()):
@@ -115,7 +127,7 @@ def generate_gpsa_corresponded_meshes(
             name=f"{layer.name} corresponded",
             matrix=matrix,
             scalars=scalars,
-            side={Size: Size(fit.size)},
+            side={Size: Size(fit.size), **({HeldOut: held} if (held := layer.find(HeldOut)) else {})},
         )
         doc[mesh_id] = replace(layer, visible=False)
         ids.append(doc.add(new))

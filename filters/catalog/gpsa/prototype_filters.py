@@ -9,6 +9,7 @@ from typing import Annotated
 import numpy as np
 
 from shapefilters.catalog.gpsa.specimens import PROTOTYPE_NAME, fingerprint, specimens_of, superimposed
+from shapefilters.catalog.landmarks.picked import HeldOut
 from shapefilters.core.errors import BadInput
 from shapefilters.core.gpsa.analysis import analyse, usual_vertex_count
 from shapefilters.core.gpsa.doubts import LEAST_OBSERVED
@@ -18,6 +19,7 @@ from shapefilters.core.gpsa.survey import Pooling, survey
 from shapefilters.core.gpsa.update import PublishedRule, device_for, updated
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.core.procrustes.metric import metric_to, surface_metric
+from shapefilters.core.transform import scale_of
 from shapefilters.document import Document, MeshId
 from shapefilters.io.tables import is_missing, key_of
 from shapefilters.layers import Layer
@@ -79,12 +81,16 @@ def _start_among(layers: Mapping[MeshId, Layer], startmesh: MeshId | Auto, start
     "Generalised Procrustes Surface Analysis",
     cohort=True,
     paper="gpsa",
-    hands_on=("prototypemesh", "resize", "pooled", "outside"),
+    hands_on=("prototypemesh", "resize", "pooled", "outside", "sided"),
     methods="Specimens were superimposed by generalised Procrustes surface analysis, starting from "
-    "{{ start }}, with size (the RMS radius) {{ 'removed' if removesize else 'kept' }}"
+    "{{ start }}, with size ({{ 'the RMS radius' if method == 'published' else 'centroid size' }}) "
+    "{{ 'removed' if removesize else 'kept' }}"
     "{{ ' and the two sides pooled by mirroring' if pooled }}. The prototype was the mean of "
     "{% if method == 'published' %}nearest vertices{% else %}its own elastic fits to the specimens, "
-    "leaving out their holes{% endif %}.",
+    "leaving out their holes. What a specimen lacked was estimated from the others{% endif %}."
+    "{{ ' Since only some specimens had inner surfaces, those were left out.' if outside }}"
+    "{% if steered %} The landmarks of {{ steered }} specimens steered the fits, and their transfer error "
+    "was cross-validated in two folds.{% endif %}",
 )
 def generate_gpsa_prototype(
     doc: Document,
@@ -101,9 +107,9 @@ def generate_gpsa_prototype(
 ) -> Result:
     """Superimpose the visible surfaces, from any pose and without landmarks, and add their mean as a layer.
 
-    Only the specimens' matrices change. One that is mirrored, of doubtful pose, broken, or of a far
+    Only the specimens' matrices change. One that is mirrored, of doubtful pose, a mere fragment, or of a far
     other size is marked for review, and has no part in the mean. One in metres among millimetres is
-    converted, and gets a `unit_factor`. Landmarks, where layers have them, seed the poses.
+    converted, and gets a `unit_factor`. Landmarks, where two layers share three, settle their poses.
 
     Args:
         startmesh: The specimen that the prototype starts as. Auto takes the most complete, central one.
@@ -121,9 +127,13 @@ def generate_gpsa_prototype(
     Returns:
         `mesh_id` (also as `prototypemesh`); `psm`, each specimen's distance from the prototype, in the order
         of `names`; `start`; `changes` of the prototype in each round; `pooled`; `resize`, whether size was
-        removed; and `device`. Each case has its `psm`, its `size` and whether it was `mirrored`.
+        removed; `outside`, whether inner surfaces were left out; `sided`, whether the surfaces tell left from
+        right; the number of specimens `steered`; and `device`. Each case has its `psm`, its `size` (the RMS
+        distance of the corresponding points from their mean) and whether it was `mirrored`.
     """
     layers = doc.cohort()
+    if steer and method == "published":
+        raise BadInput("Landmarks cannot steer the published method, which has no elastic fit.")
     device = device_for(device, method, _USUAL_ROUNDS * len(layers))
     flipped = _of_other_side(layers, sidecolumn) if sidecolumn else set()
     by_id = specimens_of(doc, layers, flipped, at_least=2)
@@ -133,6 +143,7 @@ def generate_gpsa_prototype(
         specimens,
         start=_start_among(layers, startmesh, startname),
         pooling=pooling,
+        sides_known=bool(sidecolumn),
         map=partial(doc.map, task="Find poses"),
     )
     if published := method == "published":
@@ -160,6 +171,10 @@ def generate_gpsa_prototype(
     key = fingerprint(result.prototype, method)
     for i, (mesh_id, layer) in enumerate(layers.items()):
         doc[mesh_id] = superimposed(doc, layer, specimens[i], fits[i], key, removesize)
+        if i in result.held_out:
+            doc[mesh_id] = doc[mesh_id].with_side(
+                HeldOut(result.held_out[i] / scale_of(specimens[i].standardising @ layer.matrix))
+            )
         doc.note(layer, psm=psm[i])
     names = [layer.case for layer in layers.values()]
     mesh_id = doc.add(Layer(PROTOTYPE_NAME, result.prototype))
@@ -173,6 +188,8 @@ def generate_gpsa_prototype(
         "pooled": found.pooled or bool(flipped),
         "resize": removesize,
         "outside": found.outside and not published,
+        "sided": found.sided,
+        "steered": len(result.held_out),
         "device": device,
     }
 

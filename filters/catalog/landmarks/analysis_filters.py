@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from shapefilters.catalog.gpsa.specimens import metric_between
-from shapefilters.catalog.landmarks.picked import landmarks_of, marked
+from shapefilters.catalog.landmarks.picked import Carried, HeldOut, landmarks_of, marked
 from shapefilters.catalog.models.corresponded import Corresponded
 from shapefilters.core.arrays import lengths
 from shapefilters.core.errors import BadInput
@@ -40,8 +40,9 @@ def compute_landmarks_by_correspondence(doc: Document, *, sourcemesh: MeshId | A
 
     Returns:
         `landmark_sources`, their number, and `landmark_transfer_error`: the mean distance between a
-        carried landmark and the specimen's own, in the files' unit. Each case has its own too, the
-        number of `landmarks_carried`, and any `landmarks_misplaced`. `notes` lists those too.
+        carried landmark and the specimen's own, in the files' unit. It is cross-validated where landmarks
+        steered the fit. Each case has its own too, the number of
+        `landmarks_carried`, and any `landmarks_misplaced`. `notes` lists those too.
     """
     sources = marked(doc) if sourcemesh == "auto" else {sourcemesh: doc[sourcemesh]}
     if not sources:
@@ -72,6 +73,8 @@ def compute_landmarks_by_correspondence(doc: Document, *, sourcemesh: MeshId | A
         others = guesses[[i != mesh_id for i in sources], place]
         own = np.full(guesses.shape[2:], np.nan) if layer.landmarks is None else layer.landmarks
         if len(miss := lengths(others - own)[present(others - own)]):
+            if held := layer.find(HeldOut):  # That a fit meets the points that steered it proves nothing.
+                miss = np.full(len(miss), held.error)
             doc.note(layer, landmark_transfer_error=float(miss.mean()))
             misses.append(miss)
         filled, points = ~present(own) & present(others).any(axis=0), own.copy()
@@ -79,7 +82,9 @@ def compute_landmarks_by_correspondence(doc: Document, *, sourcemesh: MeshId | A
             points[filled] = carried(
                 np.nanmean(others[:, filled], axis=0), layer.mesh, [layer.mesh.vertices]
             )[0]
-            doc[mesh_id] = replace(layer, landmarks=points, landmark_labels=sets[0].labels)
+            layer = replace(layer, landmarks=points, landmark_labels=sets[0].labels)
+        earlier = np.array(layer.landmarks is not None and (landmarks_of(layer).carried or False))
+        doc[mesh_id] = layer.with_side(Carried(filled | earlier))
         doc.note(layer, landmarks_carried=int(filled.sum()))
     error = {"landmark_transfer_error": float(np.concatenate(misses).mean())} if misses else {}
     return {"landmark_sources": len(sources), **error, "notes": notes}

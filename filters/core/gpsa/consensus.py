@@ -16,6 +16,11 @@ from shapefilters.core.gpsa.poses import Poses, alike
 
 Pair = tuple[int, int]
 _AGREED = np.radians(45)  # Poses drift by some degrees with each link that they pass through.
+# Between distant relatives a wrong pose may win by 0.2, and between close ones it does not. So a margin
+# counts in full where the best pose has the first cost, and half for each rise by the second.
+_USUAL, _HALVING, _WORTH = -3.55, 0.4, (0.25, 1.4)
+# Links that all agree count for more, by this power of their number. It is low, since relatives err together.
+_INDEPENDENCE, _MOST_VOICES = 0.25, 8
 
 
 @dataclass(frozen=True)
@@ -46,7 +51,11 @@ def vote(links: list[Link]) -> Verdict:
     best = int(np.lexsort([proposed.costs, costs.round(6)])[0])
     other_side = proposed.reflected != proposed.reflected[best]
     others = ~alike(proposed.matrices, proposed.matrices[best][None], _AGREED)[:, 0]
-    excess = np.where(others, costs - costs[best], np.inf)
+    worth = np.clip(0.5 ** ((costs[best] - _USUAL) / _HALVING), *_WORTH)
+    favourites = np.array([link.poses.matrices[link.poses.costs.argmin()] for link in links])
+    if alike(favourites, proposed.matrices[best][None], _AGREED).all():
+        worth *= min(len(links), _MOST_VOICES) ** _INDEPENDENCE
+    excess = np.where(others, worth * (costs - costs[best]), np.inf)
     certainty, handedness = (float(excess[side].min(initial=np.inf)) for side in (~other_side, other_side))
     rival = proposed.matrices[excess.argmin()] if others.any() else None
     return Verdict(proposed.matrices[best], certainty, handedness, rival)
@@ -79,7 +88,7 @@ class _Groups:
         return Verdict(matrix, min(own.certainty, by.certainty), min(own.handedness, by.handedness), rival)
 
     def join_all(self) -> None:
-        votes: dict[tuple, tuple[float, Verdict]] = {}
+        votes: dict[tuple, tuple[tuple[bool, float], Verdict]] = {}
         while True:
             across, sizes = defaultdict(list), np.bincount(self.group)
             for pair in self.links:
@@ -92,8 +101,10 @@ class _Groups:
             for key in (key for key in keys if key not in votes):
                 links = self._between(across[key[:2]], self._members(key[0]))
                 verdict = vote(links)
-                sureness = verdict.margin(self.sided) * len(links) ** 0.25  # Relatives err together.
-                votes[key] = round(sureness, 6) + 1e3 * any(link.given for link in links), verdict
+                votes[key] = (
+                    (any(link.given for link in links), round(verdict.margin(self.sided), 6)),
+                    verdict,
+                )
             small, large, _ = key = max(keys, key=lambda key: votes[key][0])
             for i in self._members(small):
                 own, by = self.verdicts[i], votes[key][1]

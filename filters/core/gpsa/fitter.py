@@ -15,14 +15,14 @@ from shapefilters.core.gpsa import doubts
 from shapefilters.core.gpsa.consensus import Verdict, vote
 from shapefilters.core.gpsa.elastic import NO_LANDMARKS
 from shapefilters.core.gpsa.fit import Fit
-from shapefilters.core.gpsa.links import is_symmetric, link
-from shapefilters.core.gpsa.poses import bent, placed_near, polished, search
+from shapefilters.core.gpsa.links import is_symmetric, link, mirror_cost
+from shapefilters.core.gpsa.poses import placed_near, polished
 from shapefilters.core.gpsa.specimen import Specimen, mixed, placed
 from shapefilters.core.gpsa.update import ElasticRule
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.transform import is_reflection, transform
 
-_BILATERAL = -3.85  # The cost of a mean shape's mirror image on itself.
+_BILATERAL = -3.85  # The cost of a mean skull's mirror image on itself is lower.
 
 
 class PrototypeFitter:
@@ -54,20 +54,24 @@ class PrototypeFitter:
         )
 
     @cached
-    def _symmetries(self) -> tuple[bool, bool]:
-        """Whether a turn leaves the prototype as it was, and whether a mirror does."""
-        own = self.reference.sketch
-        return is_symmetric(own), bent(own, own, search(own, own, (True,))).costs.min() < _BILATERAL
+    def _symmetric(self) -> bool:
+        return is_symmetric(self.reference.sketch)
 
-    def judged(self, specimen: Specimen, *, pooled: bool) -> tuple[Verdict, list[str]]:
-        """The pose on the prototype of a specimen that had no part in it, and any doubts."""
-        symmetric, bilateral = self._symmetries
-        found = link(specimen, self.reference, symmetric=symmetric)
-        verdict = vote([found.favouring_its_side() if bilateral else found])
+    @cached
+    def _sided(self) -> bool:
+        return mirror_cost(self.reference.sketch) > _BILATERAL
+
+    def judged(self, specimen: Specimen, *, pooled: bool, sided: bool = False) -> tuple[Verdict, list[str]]:
+        """The pose on the prototype of a specimen that had no part in it, and any doubts.
+
+        The anatomy has a left and a right if the prototype shows that, or if its cohort was `sided`.
+        """
+        sided, found = sided or self._sided, link(specimen, self.reference, symmetric=self._symmetric)
+        verdict = vote([found if sided else found.favouring_its_side()])
         mirrored = is_reflection(verdict.matrix) and not pooled
         reasons = doubts.of_size(specimen.size / self.prototype.radius)
-        reasons += doubts.of_pose(verdict, mirrored=mirrored, sided=not bilateral)
-        unsure = verdict.rival is not None and verdict.margin(not bilateral) < doubts.SURE
+        reasons += doubts.of_pose(verdict, mirrored=mirrored, sided=sided)
+        unsure = verdict.rival is not None and verdict.margin(sided) < doubts.SURE
         rival = np.linalg.inv(verdict.matrix) @ verdict.rival if unsure else None
         pose = verdict.matrix
         if mirrored:

@@ -1,5 +1,6 @@
 """All that speaks for the pose of one specimen on another: their surfaces, landmarks, and files."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,15 @@ from shapefilters.core.gpsa.poses import Poses, alike, bent, search, settled
 from shapefilters.core.gpsa.sketch import Sketch
 from shapefilters.core.gpsa.specimen import MIRROR, Specimen
 from shapefilters.core.procrustes.pairwise import fit_rigid
+from shapefilters.core.registration.steering import are_mirrored
 from shapefilters.core.transform import transform
 
 # Differences between costs:
 CLEARLY = 0.25  # By chance, one side of a symmetric skull or bone costs up to so much less than the other.
 _CONTRADICTED = 0.5  # Landmarks that lead to a pose so much worse than the surfaces' own were mixed up.
+# The usual difference between the sides is 0.5 for tali, 0.1 for patellae and 0.02 for skulls. Between these
+# two limits, an anatomy has sides unless a specimen is more like its own mirror image than like the others.
+_FAINTLY_SIDED, _SIDED = 0.045, 0.12
 
 
 class Link(NamedTuple):
@@ -35,15 +40,16 @@ class Link(NamedTuple):
 
 
 def seeds(source: Specimen, reference: Specimen) -> Floats:
-    """(k, 4, 4) a pose for each side from the landmarks that both have, or none if those fix no pose."""
+    """(k, 4, 4) a pose for each side that the landmarks of both allow, or none if those fix no pose."""
     ours, theirs = source.landmarks, reference.landmarks
     if ours is None or theirs is None or len(ours) != len(theirs):
         return np.empty((0, 4, 4))
     if (both := np.isfinite(ours + theirs).all(axis=1)).sum() < 3:
         return np.empty((0, 4, 4))
     try:
-        hands = np.eye(4), MIRROR
-        return np.array([fit_rigid(transform(h, ours[both]), theirs[both], scaling=True) @ h for h in hands])
+        ours, theirs = ours[both], theirs[both]
+        hands = [h for h in (np.eye(4), MIRROR) if not are_mirrored(transform(h, ours), theirs)]
+        return np.array([fit_rigid(transform(h, ours), theirs, scaling=True) @ h for h in hands])
     except DegenerateInput:
         return np.empty((0, 4, 4))
 
@@ -52,6 +58,21 @@ def is_symmetric(sketch: Sketch) -> bool:
     """Whether some turn leaves a shape as it was."""
     costs = np.sort(bent(sketch, sketch, search(sketch, sketch, (False,))).costs)
     return len(costs) > 1 and costs[1] - costs[0] < CLEARLY
+
+
+def has_sides(pairs: Sequence[tuple[Sketch, Sketch]]) -> bool:
+    """Whether an anatomy has a left and a right, given pairs of specimens that are no close relatives."""
+    links = [Link(bent(a, b, search(a, b)), False) for a, b in pairs]
+    handedness = np.median([found.handedness for found in links])
+    if not _FAINTLY_SIDED < handedness < _SIDED:
+        return bool(handedness >= _SIDED)
+    on_itself = np.median([mirror_cost(sketch) for sketch, _ in pairs])
+    return bool(on_itself > np.median([found.poses.costs.min() for found in links]) - _SIDED)
+
+
+def mirror_cost(sketch: Sketch) -> float:
+    """The cost of a shape's mirror image on itself."""
+    return float(bent(sketch, sketch, search(sketch, sketch, (True,))).costs.min())
 
 
 def link(source: Specimen, reference: Specimen, *, symmetric: bool) -> Link:

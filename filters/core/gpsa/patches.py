@@ -22,23 +22,29 @@ def _claim(
     points: Points, normals: Points, order: Indices, alike: float, heads: Indices, owner: Indices
 ) -> None:
     """Give each point in turn to the nearest seed within a distance of 1, or else make it a seed."""
-    chain = np.zeros(len(points), np.int64)
+    seeds, chain, vertex, count = np.empty((len(points), 6)), np.empty_like(owner), np.empty_like(owner), 0
     for i in order:
-        x, y, z = int(np.floor(points[i, 0])), int(np.floor(points[i, 1])), int(np.floor(points[i, 2]))
-        least, owner[i] = 1.0, i
-        for cell in range(27):
-            seed = heads[_bucket(x + cell // 9 - 1, y + cell // 3 % 3 - 1, z + cell % 3 - 1, len(heads))]
-            while seed >= 0:
-                squared, cosine = _TIE * seed, 0.0
-                for axis in range(3):
-                    squared += (points[i, axis] - points[seed, axis]) ** 2
-                    cosine += normals[i, axis] * normals[seed, axis]
-                if squared < least and cosine > alike:
-                    least, owner[i] = squared, seed
-                seed = chain[seed]
-        if owner[i] == i:
-            own = _bucket(x, y, z, len(heads))
-            chain[i], heads[own] = heads[own], i
+        px, py, pz = points[i, 0], points[i, 1], points[i, 2]
+        nx, ny, nz = normals[i, 0], normals[i, 1], normals[i, 2]
+        # With cells of side 2, all that is in reach lies in eight of them.
+        x, y, z = int(np.floor(px / 2 - 0.5)), int(np.floor(py / 2 - 0.5)), int(np.floor(pz / 2 - 0.5))
+        least, nearest = 1.0, -1
+        for cell in range(8):
+            s = heads[_bucket(x + (cell >> 2), y + (cell >> 1 & 1), z + (cell & 1), len(heads))]
+            while s >= 0:
+                squared = (
+                    (px - seeds[s, 0]) ** 2 + (py - seeds[s, 1]) ** 2 + (pz - seeds[s, 2]) ** 2 + _TIE * s
+                )
+                if squared < least and nx * seeds[s, 3] + ny * seeds[s, 4] + nz * seeds[s, 5] > alike:
+                    least, nearest = squared, s
+                s = chain[s]
+        if nearest < 0:
+            own = _bucket(int(np.floor(px / 2)), int(np.floor(py / 2)), int(np.floor(pz / 2)), len(heads))
+            for axis in range(3):
+                seeds[count, axis], seeds[count, 3 + axis] = points[i, axis], normals[i, axis]
+            chain[count], heads[own], vertex[count], nearest = heads[own], count, i, count
+            count += 1
+        owner[i] = vertex[nearest]
 
 
 def thinned(mesh: Mesh, spacing: float, *, alike: float = _SAME_SIDE) -> tuple[Indices, Indices]:
@@ -48,7 +54,7 @@ def thinned(mesh: Mesh, spacing: float, *, alike: float = _SAME_SIDE) -> tuple[I
     """
     count = len(mesh.vertices)
     order = np.argsort(-mesh.weights.astype(np.float32), kind="stable")  # Rounding must not decide ties.
-    owner, heads = np.empty(count, np.int64), np.full(2 << count.bit_length(), -1)
+    owner, heads = np.empty(count, np.int64), np.full(1 << (count // 4).bit_length(), -1)
     _claim(mesh.vertices / spacing, mesh.vertex_normals, order, float(alike), heads, owner)
     seeds = np.flatnonzero(owner == np.arange(count))
     return seeds, owner

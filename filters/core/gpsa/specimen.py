@@ -39,12 +39,12 @@ class Specimen:
     def of(cls, mesh: Mesh, landmarks: Points | None = None, *, mirrored: bool = False) -> "Specimen":
         if not len(mesh.faces):
             raise DegenerateInput("It is a point cloud: reconstruct its surface first.")
-        mesh = repair(Mesh(mesh.vertices, mesh.faces))
+        mesh = repair(mesh.with_vertices(mesh.vertices))
         if not mesh.area > 0:
             raise DegenerateInput("The mesh has no area.")
         matrix = compose(np.eye(3) / mesh.radius, -mesh.centroid / mesh.radius)
         matrix = MIRROR @ matrix if mirrored else matrix
-        standard = Mesh(transform(matrix, mesh.vertices), mesh.faces[:, ::-1] if mirrored else mesh.faces)
+        standard = placed(mesh, matrix)
         if not principal_axes(standard)[1][1] > _THREAD:
             raise DegenerateInput("The surface lies along one line, which leaves its rotation open.")
         outer, points = outer_faces(standard), None if landmarks is None else transform(matrix, landmarks)

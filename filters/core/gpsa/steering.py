@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Points, lengths
-from shapefilters.core.gpsa.elastic import NO_LANDMARKS
+from shapefilters.core.errors import BadInput
 from shapefilters.core.landmarks import carried
 from shapefilters.core.mesh import Mesh
 
@@ -14,28 +14,26 @@ _FOLDS = 2
 
 
 def on_prototype(
-    prototype: Mesh, fitted: Sequence[Points], landmarks: Sequence[Points | None]
-) -> tuple[Points, list[Points | None]]:
-    """The mean place of each landmark on a prototype, given its vertices on each specimen.
+    prototype: Mesh, fitted: Sequence[Points], landmarks: Sequence[Points]
+) -> tuple[Points, Floats]:
+    """The (k, 3) mean places of N specimens' landmarks on a prototype, given its vertices on each.
 
-    Also the specimens' (k, 3) landmarks, less those that lie too far from their place to steer by.
+    Also the (N, k, 3) landmarks, less those that lie too far from their place to steer by.
     """
-    given = {i: points for i, points in enumerate(landmarks) if points is not None}
-    if len({len(points) for points in given.values()}) != 1:
-        return NO_LANDMARKS, [None] * len(landmarks)
+    if len({len(points) for points in landmarks}) > 1:
+        raise BadInput("The specimens have different numbers of landmarks. Mark the ones that are missing.")
+    pairs = zip(landmarks, fitted, strict=True)
     places = np.ma.masked_invalid(
-        [carried(given[i], prototype.with_vertices(fitted[i]), [prototype.vertices])[0] for i in given]
+        [carried(own, prototype.with_vertices(v), [prototype.vertices])[0] for own, v in pairs]
     )
     far = lengths((places - np.ma.median(places, axis=0)).filled(0)) > _SWAPPED * prototype.radius
     places[far] = np.ma.masked
-    usable = {i: np.where(off[:, None], np.nan, given[i]) for i, off in zip(given, far, strict=True)}
     mean = carried(places.mean(axis=0).filled(np.nan), prototype, [prototype.vertices])[0]
-    return mean, [usable.get(i) for i in range(len(landmarks))]
+    return mean, np.where(far[..., None], np.nan, landmarks)
 
 
 def held_out_errors(
-    prototype: Mesh, landmarks: Sequence[Points], units: Sequence[float],
-    refit: Callable[[list[Points]], list[Points]],
+    prototype: Mesh, landmarks: Sequence[Points], refit: Callable[[list[Points]], list[Points]],
 ) -> Floats:  # fmt: skip
     """(N,) how far the others' landmarks miss each specimen's own, when those have not steered.
 
@@ -51,4 +49,4 @@ def held_out_errors(
             guesses = carried(points[i, held], prototype.with_vertices(own), fitted)
             misses[i][:, held] = lengths(guesses - points[:, held])
     misses[np.diag_indices(len(points))] = np.nan
-    return np.ma.masked_invalid(misses).mean(axis=(0, 2)).filled(np.nan) * units
+    return np.ma.masked_invalid(misses).mean(axis=(0, 2)).filled(np.nan)

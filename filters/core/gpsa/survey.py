@@ -12,7 +12,7 @@ from shapefilters.core.compute import Map, thread_map
 from shapefilters.core.errors import BadInput
 from shapefilters.core.gpsa import doubts
 from shapefilters.core.gpsa.consensus import Pair, Verdict, agreed
-from shapefilters.core.gpsa.links import Link, is_symmetric, link
+from shapefilters.core.gpsa.links import Link, has_sides, is_symmetric, link
 from shapefilters.core.gpsa.poses import placed_near
 from shapefilters.core.gpsa.specimen import Specimen, mixed, placed
 from shapefilters.core.mesh.sampling import sample_surface
@@ -23,7 +23,7 @@ Pooling = Literal["auto", "always", "never"]
 
 _TREES = 3  # So many links, at least, hold any group of specimens to the others.
 _SECOND_OPINIONS, _UNCLEAR = 6, 2 * doubts.SURE  # More relatives for a specimen with a smaller margin.
-_SIDED = 0.12  # The usual difference in cost between the sides, of an anatomy that has sides.
+_PAIRS = 7  # So many tell whether the anatomy has sides.
 _BOTH_SIDES = 1 / 3, 3  # With this share and number on the rarer side, that side is no slip.
 _CANDIDATES, _PROBES = 16, 4096  # Possible starts, and the points of the cohort that they are judged on.
 _UNMATCHED = 0.1  # In radii: a probe this far from a candidate is on a part that it lacks.
@@ -38,6 +38,7 @@ class Survey:
     rivals: list[Matrix | None]  # For a doubted one, the motion in its own frame that gives the other pose.
     doubts: list[list[str]]
     pooled: bool
+    sided: bool  # Whether the surfaces tell left from right.
     outside: bool  # Whether only some specimens show inner surfaces.
 
     @property
@@ -69,10 +70,22 @@ def _sharing_landmarks(specimens: Sequence[Specimen]) -> Floats:
     return sharing
 
 
+def _unrelated(specimens: Sequence[Specimen], unlikeness: Floats, order: Sequence[int]) -> list[tuple]:
+    """The sketches of a few specimens, each with one of middling likeness. Two scans of one bone are none."""
+    partners = np.argsort(unlikeness, axis=1, kind="stable")[:, (len(specimens) + 1) // 2]
+    return [(specimens[i].sketch, specimens[partners[i]].sketch) for i in evenly(order, _PAIRS)]
+
+
+def evenly(items: Sequence[int], most: int) -> list[int]:
+    """At most so many of the items, from all through them."""
+    count = min(most, len(items))
+    return [items[(2 * k + 1) * len(items) // (2 * count)] for k in range(count)]
+
+
 def _verdicts(
-    specimens: Sequence[Specimen], unlikeness: Floats, symmetric: bool, map: Map
-) -> tuple[list[Verdict], bool]:
-    """Every specimen's pose by its relatives, and whether the anatomy has a left and a right."""
+    specimens: Sequence[Specimen], unlikeness: Floats, symmetric: bool, sided: bool, map: Map
+) -> list[Verdict]:
+    """Every specimen's pose by its relatives."""
     links: dict[Pair, Link] = {}
 
     def add(pairs: Iterable[Pair]) -> None:
@@ -85,18 +98,17 @@ def _verdicts(
         return agreed(len(specimens), fair, sided=sided)
 
     add(_trees(unlikeness, _TREES) | _trees(unlikeness * _sharing_landmarks(specimens), 1))
-    sided = not symmetric and bool(np.median([found.handedness for found in links.values()]) >= _SIDED)
     verdicts = decide()
     clear = np.array([verdict.margin(sided) >= _UNCLEAR for verdict in verdicts])
     if clear.all():
-        return verdicts, sided
+        return verdicts
     relatives = {i: np.argsort(unlikeness[i], kind="stable") for i in np.flatnonzero(~clear).tolist()}
     add(
         (min(i, j), max(i, j))
         for i, js in relatives.items()
         for j in js[clear[js]][:_SECOND_OPINIONS].tolist()
     )
-    return decide(), sided
+    return decide()
 
 
 def _most_typical(
@@ -132,15 +144,21 @@ def survey(
     *,
     start: int | None = None,
     pooling: Pooling = "auto",
+    sides_known: bool = False,
     map: Map = thread_map,
 ) -> Survey:
-    """Place every specimen on its nearest relatives, judge it, and place all on the one to start from."""
+    """Place every specimen on its nearest relatives, judge it, and place all on the one to start from.
+
+    With `sides_known`, all are of one side already, and only a clear sign of the contrary counts.
+    """
     from scipy.spatial.distance import cdist
 
     signatures = np.array([specimen.sketch.signature for specimen in specimens])
     unlikeness = cdist(signatures, signatures).round(5) + 1e-5
     by_usualness = np.argsort(unlikeness.sum(axis=1).round(5), kind="stable").tolist()
-    verdicts, sided = _verdicts(specimens, unlikeness, is_symmetric(specimens[by_usualness[0]].sketch), map)
+    symmetric = is_symmetric(specimens[by_usualness[0]].sketch)
+    sided = not (symmetric or sides_known) and has_sides(_unrelated(specimens, unlikeness, by_usualness))
+    verdicts = _verdicts(specimens, unlikeness, symmetric, sided, map)
 
     reflected = [is_reflection(verdict.matrix) for verdict in verdicts]
     sides = [side for side, v in zip(reflected, verdicts, strict=True) if v.margin(True) >= doubts.SURE]
@@ -168,4 +186,4 @@ def survey(
         start = _most_typical(specimens, poses, candidates, trusted)
     start = by_usualness[0] if start is None else start
     rivals = [v.rival if v.margin(sided) < doubts.SURE else None for v in verdicts]
-    return Survey(start, _poses_on(specimens, poses, start, pooled), rivals, found, pooled, outside)
+    return Survey(start, _poses_on(specimens, poses, start, pooled), rivals, found, pooled, sided, outside)

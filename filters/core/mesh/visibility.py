@@ -6,8 +6,8 @@ from shapefilters.core.arrays import Faces, Floats, Mask, Points, normalised
 from shapefilters.core.compute import kernel
 from shapefilters.core.mesh.mesh import Mesh
 
-_VIEWS, _PIXELS = 48, 192
-_GLANCE, _CREVICES = 10, 0.1  # So few views miss less than this share of a skull's surface scan.
+_VIEWS, _PIXELS = 32, 192
+_GLANCE, _CREVICES = 8, 0.1  # So few views miss less than this share of a skull's surface scan.
 _FACING = 0.35  # The least cosine between a normal and the way to a viewer who sees it.
 _SLACK = 3.0  # In pixels. At that slant, a surface falls away by nearly so much within a pixel.
 _OUTSIDE = 0.15  # The exposure of the floor of an eye socket. What shows through a foramen has less.
@@ -32,6 +32,8 @@ def _draw(points: Points, faces: Faces, nearness: Floats) -> None:
         a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
         x, y, z = points[a, 0], points[a, 1], points[a, 2]
         bx, by, cx, cy = points[b, 0] - x, points[b, 1] - y, points[c, 0] - x, points[c, 1] - y
+        if bx * cy <= by * cx:  # What a face hides from behind, the front of the solid hides too.
+            continue
         for i in range(int(x + min(0.0, min(bx, cx))) + 1, int(x + max(0.0, max(bx, cx))) + 1):
             for j in range(int(y + min(0.0, min(by, cy))) + 1, int(y + max(0.0, max(by, cy))) + 1):
                 u = ((i - x) * cy - (j - y) * cx) / (bx * cy - by * cx)

@@ -24,6 +24,7 @@ class Landmarks:
     labels: tuple[str, ...] = ()  # One for each point, if the file names them.
     specimen: str = ""
     space: Space = ""  # Empty if the points have the numbers of their mesh's file, whatever its space.
+    carried: tuple[bool, ...] = ()  # For each point, whether it came from other specimens, if that is known.
 
     def in_space(self, space: Space) -> "Landmarks":
         """The same points, for a mesh in a space. One that names none is taken to be in LPS."""

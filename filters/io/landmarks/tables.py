@@ -164,13 +164,11 @@ def read_points(path: Path) -> list[Landmarks]:
 
 
 def write_points(path: Path, sets: Sequence[Landmarks]) -> None:
-    rows = [
-        {
-            "specimen": landmarks.specimen,
-            "label": name,
-            **dict(zip("xyz", spelled(point, "NA"), strict=False)),
-        }
-        for landmarks in sets
-        for name, point in zip(landmarks.names, landmarks.points, strict=True)
-    ]
+    rows = []
+    for landmarks in sets:
+        for k, (name, point) in enumerate(zip(landmarks.names, landmarks.points, strict=True)):
+            cells = dict(zip("xyz", spelled(point, "NA"), strict=False))
+            if landmarks.carried:
+                cells["source"] = "carried" if landmarks.carried[k] else "" if cells["x"] == "NA" else "given"
+            rows.append({"specimen": landmarks.specimen, "label": name, **cells})
     write_table(path, rows)
