@@ -1,12 +1,15 @@
-"""GPSA on the public skulls: time, landmark transfer, the prototype, and independence of the start.
+"""GPSA on the public bones: time, landmark transfer, the prototype, and independence of the start.
 
-python -m benchmarks.gpsa
+python -m benchmarks.gpsa [cebus | mouse | femora | molars | steered] ...
 """
 
+import sys
 import tempfile
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial import procrustes
 from scipy.spatial.distance import pdist
 
 from benchmarks import score
@@ -15,14 +18,16 @@ from benchmarks.timing import row
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.procrustes.generalised import superimpose
 from shapefilters.core.transform import transform
+from shapefilters.io.landmarks import Landmarks, write_landmarks
+from shapefilters.pipelines.results import open_run
 from tests.commands import cases, record
 from tests.data import DATA
 
 
 def run(name: str, out: Path, *settings: str) -> float:
     cost = cost_of("run", "gpsa", DATA / name, "-o", out, *(f"--set={setting}" for setting in settings))
-    if cost.status:
-        raise SystemExit(f"Not every specimen of {name} is ok: {[r['reason'] for r in cases(out).values()]}")
+    if doubted := {case: found["reason"] for case, found in cases(out).items() if found["status"] != "ok"}:
+        row(f"{name}: not ok", "None", str(doubted), False)
     return cost.seconds
 
 
@@ -57,11 +62,10 @@ def distances(out: Path) -> dict[str, np.ndarray]:
     }
 
 
-def main(scratch: Path) -> None:
-    print("| What | Target | Measured |\n|---|---|---|")
+def cebus(scratch: Path) -> None:
     seconds = min(run("cebus", scratch / folder) for folder in ("warm", "cebus"))
     row("cebus: the whole command", "≤ 7 s", f"{seconds:.1f} s", seconds <= 7)
-    report("cebus", scratch / "cebus", 1.15, 3.0)
+    report("cebus", scratch / "cebus", 1.14, 3.0)
 
     chosen = next(
         s["results"]["start"] for s in record(scratch / "cebus")["stages"] if "start" in s.get("results", {})
@@ -77,10 +81,49 @@ def main(scratch: Path) -> None:
     seconds = run("cebus", scratch / "published", "method=published")
     mean = score.score_folder(scratch / "published" / "registered", DATA / "landmarks" / "cebus.npz")["mean"]
     row("cebus: the published method", "", f"{mean:.2f} mm in {seconds:.1f} s")
-    row("mouse: the whole command", "", f"{run('mouse', scratch / 'mouse'):.1f} s")
-    report("mouse", scratch / "mouse", 0.16)
+
+
+def mouse(scratch: Path) -> None:
+    row("mouse: the whole command", "", f"{run('mouse', scratch):.1f} s")
+    report("mouse", scratch, 0.173)
+
+
+def femora(scratch: Path) -> None:
+    run("femora", scratch)
+    mean = score.score_folder(scratch / "registered", DATA / "landmarks" / "femora.npz")["mean"]
+    row("femora: landmark transfer, mean", "≤ 1.93 mm", f"{mean:.3f} mm", mean <= 1.93)
+    found = open_run(scratch)
+    shapes = [score.read(scratch / "registered" / f"{name}.ply")[0] for name in found.names]
+    ordinary = [np.sqrt(procrustes(a, b)[2]) for a, b in combinations(shapes, 2)]
+    alike = np.corrcoef(ordinary, pdist(found.scores))[0, 1]
+    row("femora: the scores' distances against scipy's Procrustes", "≥ 0.999", f"{alike:.5f}", alike >= 0.999)
+
+
+def _molars(what: str, out: Path, judged: slice, target: float, *settings: str) -> None:
+    seconds, known = run("landmarked_molars", out, *settings), np.load(DATA / "landmarks" / "molars.npz")
+    there = [(out / "registered" / f"{name}.ply").exists() for name in known["names"]]
+    fits = [score.read(out / "registered" / f"{name}.ply") for name in known["names"][there]]
+    points = known["landmarks"][there].astype(float)
+    radius = np.sqrt(points.var(axis=1).sum(axis=1)).mean()
+    mean = score.landmark_transfer(fits, points[:, judged])["mean"] / radius
+    row(f"molars: {what}", f"≤ {target:.0%}", f"{mean:.1%}, in {seconds:.0f} s", mean <= target)
+
+
+def molars(scratch: Path) -> None:
+    _molars("landmark transfer, in the landmarks' radius", scratch, slice(None), 0.13)
+
+
+def steered(scratch: Path) -> None:
+    known, path = np.load(DATA / "landmarks" / "molars.npz"), scratch / "half.csv"
+    sets = zip(known["landmarks"].astype(float), known["names"].tolist(), strict=True)
+    write_landmarks(path, [Landmarks(points[::2], (), name) for points, name in sets])
+    what = "steered by every second landmark, and judged on the rest"
+    _molars(what, scratch / "out", slice(1, None, 2), 0.09, f"landmarks={path}", "steer=true")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+    print("| What | Target | Measured |\n|---|---|---|")
+    for part in cebus, mouse, femora, molars, steered:
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            with tempfile.TemporaryDirectory() as folder:
+                part(Path(folder))

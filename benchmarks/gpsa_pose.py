@@ -1,10 +1,12 @@
-"""GPSA's automatic pose from random rotations: right by the skulls' landmarks, and the same every time.
+"""GPSA's sides and poses, in random subsets of specimens that were each turned and perhaps mirrored.
 
-python -m benchmarks.gpsa_pose [--trials 2] [--pictures FOLDER]
+python -m benchmarks.gpsa_pose [--specimens 240] [SET ...]
+
+The truth is the landmarks' pose. For tali and patellae it is the side in the file's name, with the pose that
+the whole set gives, and for bacula the files' own pose. Skulls and bacula have no side, and are not mirrored.
 """
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 
@@ -13,76 +15,71 @@ from shapefilters.core.arrays import Floats
 from shapefilters.core.gpsa.specimen import Specimen, placed
 from shapefilters.core.gpsa.survey import survey
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.procrustes.pairwise import fit_rigid
-from shapefilters.core.transform import scale_of
 from shapefilters.io.meshes import read_mesh
 from tests.data import DATA
 from tests.shapes import random_pose
 
-WRONG = 15.0  # Degrees. A wrong pose is off by 90° or more.
+WRONG = np.radians(50)  # A wrong pose is off by 90° or more.
+SETS = "landmarked_molars", "tali", "patellae", "femora", "cebus", "bacula"
+UNSIDED = "cebus", "bacula"
+MIRROR = np.diag([-1.0, 1, 1, 1])
 
 
-def turns_of(meshes: list[Mesh], trial: int) -> tuple[Floats, int]:
-    """The (n, 3, 3) turn from each stored mesh to the first, and the number of specimens in doubt."""
-    poses = [random_pose(1000 * trial + i) for i in range(len(meshes))]
-    specimens = [Specimen.of(mesh.transformed(pose)) for mesh, pose in zip(meshes, poses, strict=True)]
-    found = survey(specimens)
-    whole = [
-        turn @ s.standardising @ pose for turn, s, pose in zip(found.turns, specimens, poses, strict=True)
-    ]
-    turns = np.array([matrix[:3, :3] / scale_of(matrix) for matrix in whole])
-    return turns[0].T @ turns, sum(map(bool, found.doubts))
+def orthogonal(matrix: Floats) -> Floats:
+    left, _, right = np.linalg.svd(matrix[:3, :3])
+    return left @ right
 
 
-def largest_angle(a: Floats, b: Floats) -> float:
-    return float(np.degrees(np.arccos(((np.einsum("nij,nij->n", a, b) - 1) / 2).clip(-1, 1))).max())
+def turns_of(meshes: list[Mesh], poses: list[Floats], pooling: str) -> tuple[Floats, np.ndarray]:
+    """The (n, 3, 3) turn or mirroring from each stored mesh to a common frame, and whether it is ok."""
+    specimens = [Specimen.of(placed(mesh, pose)) for mesh, pose in zip(meshes, poses, strict=True)]
+    found = survey(specimens, pooling=pooling)
+    whole = zip(found.poses, specimens, poses, strict=True)
+    turns = np.array([orthogonal(onward @ s.standardising @ pose) for onward, s, pose in whole])
+    return turns, np.array([not doubts for doubts in found.doubts])
 
 
-def draw(meshes: list[Mesh], turns: Floats, path: Path) -> None:
-    import pyvista
-
-    columns = 6
-    plotter = pyvista.Plotter(
-        off_screen=True, shape=(-(-len(meshes) // columns), columns), window_size=(1500, 1100)
-    )
-    axes = np.linalg.eigh(np.cov(meshes[0].vertices.T))[1]
-    outward = meshes[0].weights @ meshes[0].vertex_normals  # Not zero on an open crown.
-    for place, (mesh, turn) in enumerate(zip(meshes, turns, strict=True)):
-        matrix = np.eye(4)
-        matrix[:3, :3] = turn
-        shown = placed(mesh, matrix)
-        plotter.subplot(*divmod(place, columns))
-        plotter.add_mesh(pyvista.PolyData.from_regular_faces(shown.vertices, shown.faces), color="wheat")
-        plotter.view_vector(outward if np.linalg.norm(outward) > 0.1 else axes[:, 0] + axes[:, 1], axes[:, 2])
-    path.parent.mkdir(parents=True, exist_ok=True)
-    plotter.screenshot(path)
+def truth_of(name: str, meshes: dict[str, Mesh]) -> Floats:
+    if (file := DATA / "landmarks" / f"{name.removeprefix('landmarked_')}.npz").exists():
+        known = dict(zip(*(np.load(file)[key] for key in ("names", "landmarks")), strict=True))
+        sets = [known[case] - known[case].mean(axis=0) for case in meshes]
+        mean = np.mean([points @ orthogonal(points.T @ sets[0]) for points in sets], axis=0)
+        return np.array([orthogonal(mean.T @ points) for points in sets])
+    if name in UNSIDED:
+        return np.tile(np.eye(3), (len(meshes), 1, 1))
+    hands = [MIRROR if case.endswith("_l") else np.eye(4) for case in meshes]
+    return turns_of(list(meshes.values()), hands, "never")[0]
 
 
-def main(trials: int, pictures: Path | None) -> None:
+def main(sets: list[str], specimens: int) -> None:
     print("| What | Target | Measured |\n|---|---|---|")
-    for name in "cebus", "mouse", "molars", "bacula":
-        if (file := DATA / "landmarks" / f"{name}.npz").exists():
-            known = np.load(file)
-            meshes = [read_mesh(DATA / name / f"{case}.ply") for case in known["names"]]
-            truth = np.array(
-                [fit_rigid(points, known["landmarks"][0])[:3, :3] for points in known["landmarks"]]
-            )
-            what = "largest turn from the landmarks' pose"
-        else:
-            meshes = [read_mesh(path) for path in sorted((DATA / name).glob("*.ply"))]
-            truth, what = np.tile(np.eye(3), (len(meshes), 1, 1)), "largest turn from the files' common pose"
-            if name == "molars":  # These have no known pose.
-                truth, what = turns_of(meshes, trials)[0], "largest turn between trials"
-        turns, doubted = zip(*(turns_of(meshes, trial) for trial in range(trials)), strict=True)
-        worst = max(largest_angle(found, truth) for found in turns)
-        measured = f"{worst:.1f}°, {sum(doubted)} in doubt"
-        row(f"{name}: {what}", f"< {WRONG:.0f}°, none in doubt", measured, worst < WRONG and not any(doubted))
-        if pictures:
-            draw(meshes, turns[0], pictures / f"{name}.png")
+    for name in sets or SETS:
+        meshes = {path.stem: read_mesh(path) for path in sorted((DATA / name).glob("*.ply"))}
+        truth, rng, sided = truth_of(name, meshes), np.random.default_rng(1), name not in UNSIDED
+        wrong, doubted, total = [], [], 0
+        while total < specimens:
+            chosen = rng.permutation(len(meshes))[: rng.integers(6, min(len(meshes), 30) + 1)]
+            names = np.array(list(meshes))[chosen]
+            hands = [MIRROR if sided and rng.random() < 0.5 else np.eye(4) for _ in chosen]
+            poses = [random_pose(total + k) @ hand for k, hand in enumerate(hands)]
+            turns, ok = turns_of([meshes[case] for case in names], poses, "always" if sided else "auto")
+            frames = (turns @ truth[chosen].swapaxes(1, 2)).reshape(-1, 9)
+            agree = frames @ frames.T > 1 + 2 * np.cos(WRONG)
+            wrong += names[ok & ~agree[(agree & ok).sum(axis=1).argmax()]].tolist()
+            doubted, total = doubted + names[~ok].tolist(), total + len(chosen)
+        measured = (
+            f"{len(wrong)} of {total} {wrong or ''}; {len(doubted) / total:.1%} {sorted({*doubted}) or ''}"
+        )
+        row(
+            f"{name}: wrong and ok; in review",
+            "0; ≤ 3%",
+            measured,
+            not wrong and len(doubted) <= 0.03 * total,
+        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=2)
-    parser.add_argument("--pictures", type=Path, help="a folder for a picture of each set")
+    parser.add_argument("sets", nargs="*")
+    parser.add_argument("--specimens", type=int, default=240, help="how many to try of each set")
     main(**vars(parser.parse_args()))

@@ -22,7 +22,7 @@ from tests.data import DATA
 from tests.shapes import random_pose
 
 POINTS = 1_000_000
-TARGETS = {20: (3, 4), 200: (40, 8)}  # Minutes and gigabytes.
+TARGETS = {20: (3, 4), 200: (12, 8)}  # Minutes and gigabytes.
 
 
 def refined(mesh: Mesh) -> Mesh:
