@@ -66,7 +66,7 @@ def broken(folder: Path) -> None:
     against_twins("A femur less 5 to 15% of either end", found, twins, 0.02, 0.5)
     size = found.cases["size"]
     off = [abs(size[name] / size[name[:3]] - 1) for name in capped if name in found.names]
-    measured = f"{len(capped) - len(off)} of {len(capped)} in review; the others' size within {max(off, default=0):.1%}"
+    measured = f"{len(capped) - len(off)} of {len(capped)} in review; others within {max(off, default=0):.1%}"
     row(
         "The same with the break closed over",
         "In review, or within 2%",

@@ -163,10 +163,11 @@ def generate_gpsa_prototype(
             map=fitting,
         )
     metric, fits = metric_to(result.prototype, published=published), result.fits
+    surfaces = [
+        s.mesh if published else s.compared(fit.outside) for s, fit in zip(specimens, fits, strict=True)
+    ]
     psm = doc.map(
-        lambda i: metric(placed(specimens[i].compared(fits[i].outside), fits[i].matrix), fits[i].observed),
-        range(len(specimens)),
-        "Measure",
+        lambda i: metric(placed(surfaces[i], fits[i].matrix), fits[i].observed), range(len(fits)), "Measure"
     )
     key = fingerprint(result.prototype, method)
     for i, (mesh_id, layer) in enumerate(layers.items()):

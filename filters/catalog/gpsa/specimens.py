@@ -35,7 +35,7 @@ class PrototypeFit:
     resized: bool  # Whether the analysis removed size.
     size: float  # The specimen's, before that.
     share: float = 1.0  # How much of the prototype's area that was compared is observed.
-    outside: Mesh | None = None  # The specimen's outer surface, if only that was compared.
+    compared: Mesh | None = None  # The specimen without its inner surfaces or caps, if any were left out.
 
 
 def fingerprint(prototype: Mesh, method: str) -> str:
@@ -56,10 +56,11 @@ def superimposed(
     if fit.rival is not None:
         label = "mirrored" if is_reflection(fit.rival) else "the other pose"
         layer = marked(layer, Marks(poses={label: to_own @ fit.rival @ to_standard}))
-    outside = placed(specimen.compared(True), to_own) if fit.outside and specimen.hidden else None
+    part = specimen.compared(fit.outside)
+    compared = None if part is specimen.mesh else placed(part, to_own)
     vertices = transform(to_own, fit.vertices)
     return layer.with_side(
-        PrototypeFit(prototype, vertices, fit.observed, resized, fit.size, fit.share, outside)
+        PrototypeFit(prototype, vertices, fit.observed, resized, fit.size, fit.share, compared)
     )
 
 
@@ -70,7 +71,7 @@ def metric_between(doc: Document, layers: Sequence[Layer], *, published: bool) -
         fits = [None] * len(layers)
     shapes, coverages = [], []
     for layer, fit in zip(layers, fits, strict=True):
-        shapes.append(((fit and fit.outside) or layer.mesh).transformed(layer.matrix))
+        shapes.append(((fit and fit.compared) or layer.mesh).transformed(layer.matrix))
         coverages.append(fit and Coverage(transform(layer.matrix, fit.vertices), fit.observed))
     return metric_matrix(
         shapes, coverages, published=published, map=partial(doc.map, task="Compare all pairs")

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from shapefilters.catalog.mesh.segmentation_filters import READERS, segmented
-from shapefilters.catalog.models.corresponded import painted, study_in
+from shapefilters.catalog.models.corresponded import Size, painted, study_in
 from shapefilters.catalog.models.privacy import as_note, without_scores, without_template
-from shapefilters.core.arrays import Matrix, lengths
+from shapefilters.core.arrays import Mask, Matrix, Points, lengths
 from shapefilters.core.colors import diverging
 from shapefilters.core.errors import BadInput
 from shapefilters.core.icp import Surface, align
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.sampling import sample_surface, systematic
-from shapefilters.core.procrustes.generalised import fit_to_mean
+from shapefilters.core.procrustes.generalised import fit_to_mean, spread
+from shapefilters.core.procrustes.missing import estimated
 from shapefilters.core.search.transfer import transferred
 from shapefilters.core.statistics.completion import complete
 from shapefilters.core.statistics.focal import Focal, focal_map
@@ -73,6 +74,22 @@ def _corresponded(study: Study, layer: Layer, findings: Findings, **overrides: s
     return made[-1]
 
 
+def _superimposed(study: Study, fitted: Layer, observed: Mask | None) -> tuple[Matrix, Points]:
+    """The motion of a registered case onto the model's mean, and its vertices there."""
+    model, shape, size = study.model, fitted.world.vertices, np.eye(4)
+    if sized := fitted.find(
+        Size
+    ):  # A GPSA estimates what a specimen lacks, and takes its size from the whole.
+        if observed is not None and 3 < observed.sum() < len(shape):
+            modes = (model.basis * np.sqrt(model.variances, dtype=np.float32)).T.reshape(-1, *shape.shape)
+            shape = estimated(shape, observed, model.mean, modes, scaling=study.scaled)
+        if fitted.frame.resized:
+            size = resizing(spread(fitted.world.vertices) / spread(shape))
+    scaling = study.scaled and not (sized and fitted.frame.resized)
+    matrix = fit_to_mean(transform(size, shape), model.mean, observed=observed, scaling=scaling) @ size
+    return matrix, transform(matrix, shape)
+
+
 def _with_focal(doc: Document, registered: Layer, focal: Focal) -> tuple[Layer, Result]:
     """The registered layer with its map, and the map's figures. The case itself gets the map too."""
     case, place = doc.current, registered.mesh.vertices[focal.worst]
@@ -123,8 +140,7 @@ def generate_projection_on_model(
     findings = Findings(labels)
     fitted = _corresponded(study, layer, findings, unit=unit, device=device)
     observed = fitted.scalars["observed"] > 0.5 if "observed" in fitted.scalars else None
-    matrix = fit_to_mean(fitted.world.vertices, study.model.mean, observed=observed, scaling=study.scaled)
-    shape = transform(matrix, fitted.world.vertices)
+    matrix, shape = _superimposed(study, fitted, observed)
     scores = study.model.project(shape)
     rebuilt = study.model.mesh(scores)
     errors = lengths(rebuilt.vertices - shape)

@@ -158,8 +158,9 @@ def analyse(
 
     errors = steering.held_out_errors(prototype, list(guides.values()), refit).tolist() if steer else []
     fits = map(fitting, [(specimen, poses[i], guides.get(i)) for i, specimen in enumerate(specimens)])
+    crushed = doubts.of_crushing(prototype, [fit.vertices for fit in fits])
     for i, fit in enumerate(fits):
-        fits[i] = replace(fit, doubts=survey.doubts[i] + fit.doubts, rival=survey.rivals[i])
+        fits[i] = replace(fit, doubts=survey.doubts[i] + (fit.doubts or crushed[i]), rival=survey.rivals[i])
     for i, vertices in enumerate(_completed(prototype, fits)):
         fits[i] = fits[i].on(prototype.vertices, vertices, specimens[i].size, remove_size)
     return Analysis(prototype, fits, changes, dict(zip(guides, errors, strict=True)))

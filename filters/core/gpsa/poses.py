@@ -9,7 +9,8 @@ from shapefilters.core.gpsa.sketch import Cells, Matches, Sketch, match
 from shapefilters.core.icp.loop import Model, iterate
 from shapefilters.core.icp.pairs import Pairs
 from shapefilters.core.icp.starts import axis_starts
-from shapefilters.core.transform import compose, is_reflection, scale_of
+from shapefilters.core.procrustes.pairwise import fit_rigid
+from shapefilters.core.transform import compose, is_reflection, scale_of, transform
 
 _SAME = np.radians(35)  # Poses that differ by a smaller turn are one. A wrong one is off by 90° or more.
 _KEPT = 8, 3  # Poses of each side that get more care, after the rough fit and after the middle one.
@@ -91,8 +92,10 @@ def settled(source: Sketch, reference: Sketch, starts: Floats) -> Poses:
 
 
 def polished(source: Sketch, reference: Sketch, matrix: Matrix) -> Matrix:
-    """A settled pose, made good enough to start the fit of a prototype from."""
-    return _refined(source, reference, "fine", matrix[None], "similarity", 20).matrices[0]
+    """A settled pose, made good enough to start the fit of a prototype from: that of the bent sketch."""
+    pose = _refined(source, reference, "fine", matrix[None], "similarity", 20).matrices[0]
+    cells, (points,) = source.fine, _bent(source, reference, pose[None])[1]
+    return fit_rigid(transform(pose, cells.points), points, weights=cells.weights, scaling=True) @ pose
 
 
 def search(source: Sketch, reference: Sketch, sides: tuple[bool, ...] = (False, True)) -> Poses:
@@ -107,6 +110,11 @@ def bent(source: Sketch, reference: Sketch, poses: Poses) -> Poses:
 
     Other proportions, as of another genus, can then be told from another pose.
     """
+    return Poses(poses.matrices, _bent(source, reference, poses.matrices)[0])
+
+
+def _bent(source: Sketch, reference: Sketch, matrices: Floats) -> tuple[Floats, Floats]:
+    """The (k,) costs of poses, and the (k, n, 3) places of the source's fine cells when bent from each."""
     cells, centre, radius = source.fine, source.centre, source.radius
     # Beside each cell are two points along its surface, which show how its normal turns.
     first = normalised(np.cross(cells.normals, cells.points - centre + 1e-3 * source.axes[:, 0]))
@@ -116,8 +124,11 @@ def bent(source: Sketch, reference: Sketch, poses: Poses) -> Poses:
     basis = np.dstack([np.exp(-dots(gaps, gaps) / 2), (points - centre) / radius, np.ones(points.shape[:2])])
     count, slopes = basis.shape[2], (basis[1:] - basis[0]) * radius / step
     strain = np.kron(np.eye(3), sum((s.T * cells.weights) @ s for s in slopes) + 1e-5 * np.eye(count))
-    rest = points @ poses.matrices[:, None, :3, :3].swapaxes(2, 3) + poses.matrices[:, None, None, :3, 3]
-    signs, shifts = np.where(poses.reflected, -1, 1)[:, None, None], np.zeros((len(rest), 3 * count, 1))
+    rest = points @ matrices[:, None, :3, :3].swapaxes(2, 3) + matrices[:, None, None, :3, 3]
+    signs, shifts = (
+        np.where(np.linalg.det(matrices) < 0, -1, 1)[:, None, None],
+        np.zeros((len(rest), 3 * count, 1)),
+    )
     for bending in range(_BENDINGS + 1):
         at, a, b = (rest + basis @ shifts.reshape(-1, 1, 3, count).swapaxes(2, 3)).swapaxes(0, 1)
         moved = Cells(at.copy(), signs * normalised(np.cross(a - at, b - at)), cells.weights)
@@ -130,8 +141,8 @@ def bent(source: Sketch, reference: Sketch, poses: Poses) -> Poses:
         forces = rows @ (roots * found.pairs.residuals[..., None]) - _STIFFNESS * strain @ shifts
         shifts += np.linalg.solve(rows @ rows.swapaxes(1, 2) + _STIFFNESS * strain, forces)
     energy = (shifts * (strain @ shifts)).sum(axis=(1, 2)) / reference.radius**2
-    left = found.gaps(scales(poses.matrices) * source.size / reference.size)
-    return Poses(poses.matrices, np.log(left) + _STRAIN * np.log(energy + _SLIGHT))
+    left = found.gaps(scales(matrices) * source.size / reference.size)
+    return np.log(left) + _STRAIN * np.log(energy + _SLIGHT), moved.points
 
 
 def placed_near(source: Sketch, reference: Sketch, near: Matrix, *, mirror: bool = True) -> Matrix:

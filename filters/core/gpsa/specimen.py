@@ -9,11 +9,13 @@ from shapefilters.core.arrays import Mask, Matrix, Points
 from shapefilters.core.errors import DegenerateInput
 from shapefilters.core.gpsa.sketch import Sketch
 from shapefilters.core.mesh import Mesh
+from shapefilters.core.mesh.caps import flat_caps
 from shapefilters.core.mesh.repair import repair
 from shapefilters.core.mesh.visibility import outer_faces, principal_axes
 from shapefilters.core.transform import compose, is_reflection, transform
 
 MIRROR = compose(np.diag([-1.0, 1.0, 1.0]))
+PART = 0.01  # A separate piece with this share of the area is no speck.
 _INSIDE = 0.1  # Half of a skull's area is inside, and its share differs by a tenth among CT scans.
 _THREAD = 1e-3  # A width, in radii, far below that of any bone.
 
@@ -34,6 +36,8 @@ class Specimen:
     outer: Mask  # The faces that can be seen from outside,
     sketch: Sketch  # and their sketch.
     landmarks: Points | None
+    caps: Mask  # The faces that close a cut, and so are no part of the anatomy.
+    parts: int  # Its separate pieces, specks aside.
 
     @classmethod
     def of(cls, mesh: Mesh, landmarks: Points | None = None, *, mirrored: bool = False) -> "Specimen":
@@ -49,7 +53,9 @@ class Specimen:
             raise DegenerateInput("The surface lies along one line, which leaves its rotation open.")
         outer, points = outer_faces(standard), None if landmarks is None else transform(matrix, landmarks)
         bare = Mesh(standard.vertices, standard.faces)  # A large cohort must not keep what was computed.
-        return cls(bare, matrix, mesh.radius, outer, Sketch.of(only(standard, outer)), points)
+        parts = int((np.bincount(standard.components, standard.weights) >= PART).sum())
+        sketch = Sketch.of(only(standard, outer))
+        return cls(bare, matrix, mesh.radius, outer, sketch, points, flat_caps(standard), parts)
 
     @property
     def hidden(self) -> float:
@@ -57,8 +63,8 @@ class Specimen:
         return 0.0 if self.outer.all() else 1 - self.sketch.area / placed(self.mesh, np.eye(4)).area
 
     def compared(self, outside: bool) -> Mesh:
-        """The surface, or just its outside."""
-        return only(self.mesh, self.outer) if outside else self.mesh
+        """The surface without its caps, or just the outside of that."""
+        return only(self.mesh, ~self.caps & (self.outer | (not outside)))
 
 
 def only(mesh: Mesh, faces: Mask) -> Mesh:

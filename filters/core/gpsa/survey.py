@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from statistics import median_high
 from typing import Literal
 
 import numpy as np
@@ -181,6 +182,8 @@ def survey(
     if start is None and trusted:
         # With the inner surfaces in the prototype, a specimen's size is the same from either scanner.
         whole = [i for i in trusted if not mixed([hidden[i], max(hidden.values())])]
+        parts = median_high(specimens[i].parts for i in whole)  # One scan's debris must not be in it.
+        whole = [i for i in whole if specimens[i].parts == parts]
         candidates = ([i for i in whole if reflected[i] == usual_side] or whole)[:_CANDIDATES]
         poses = _poses_on(specimens, poses, candidates[0], True)
         start = _most_typical(specimens, poses, candidates, trusted)

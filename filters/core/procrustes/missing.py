@@ -17,7 +17,7 @@ _ROUNDS, _SETTLED = 40, 1e-7
 _PASSES = 2  # In the second, the other shapes have been filled in too.
 
 
-def regress(
+def _regress(
     shape: Points, observed: Mask, mean: Points, modes: Floats, *, scaling: bool
 ) -> tuple[Matrix, Floats]:
     """The pose of an (n, 3) shape, and the k weights, with which mean + Σ wᵢ·modesᵢ best meets what it shows.
@@ -50,6 +50,13 @@ def regress(
     return matrix, weights
 
 
+def estimated(shape: Points, observed: Mask, mean: Points, modes: Floats, *, scaling: bool) -> Points:
+    """An (n, 3) shape in any pose, with its unobserved vertices where a model's (k, n, 3) modes suggest."""
+    matrix, weights = _regress(shape, observed, mean, modes, scaling=scaling)
+    guess = transform(np.linalg.inv(matrix), mean + np.tensordot(weights, modes, 1))
+    return np.where(observed[:, None], shape, guess)
+
+
 def filled(
     shapes: Sequence[Points], observed: Sequence[Mask], mean: Points, *, teachers: Sequence[int], reach: float
 ) -> list[Points]:
@@ -75,8 +82,7 @@ def filled(
             modes = known[np.ix_(others, needed)].astype(float)
             centre, seen = modes.mean(axis=0), observed[i][needed]
             modes = (modes - centre) / np.sqrt(max(len(modes) - 1, 1))
-            matrix, weights = regress(shapes[i][needed], seen, centre, modes, scaling=True)
-            guess = transform(np.linalg.inv(matrix), (centre + np.tensordot(weights, modes, 1))[~seen])
+            guess = estimated(shapes[i][needed], seen, centre, modes, scaling=True)[~seen]
             shape = shapes[i].copy()
             shape[missing] = guess + (shape[missing] - guess) * np.exp(-((gaps[i] / reach) ** 2))[:, None]
             return shape

@@ -270,7 +270,7 @@ def test_a_meshset_keeps_its_vertices_and_gains_the_prototype():
     assert (result["mesh_id"], ms.mesh_number(), len(result["psm"])) == (3, 4, 3)
     np.testing.assert_array_equal(ms.mesh(2).vertex_matrix(), meshes["s2"].vertices)
     psm = shapefilters.get_procrustes_surface_metric(ms, sourcemesh=2, referencemesh=3)["psm"]
-    assert psm == pytest.approx(result["psm"][2])
+    assert psm == pytest.approx(result["psm"][2], rel=0.005)  # The cohort leaves out what overhangs a rim.
 
 
 def test_only_a_dense_scan_gets_a_working_copy():
