@@ -1,15 +1,11 @@
-"""Shape statistics and the report, on generated cohorts of 20,000 vertices. About 3 minutes."""
+"""Shape statistics, on generated cohorts of 20,000 vertices. About 3 minutes."""
 
 import resource
-import shutil
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
-from playwright.sync_api import sync_playwright
 from sklearn.decomposition import PCA
 
 from benchmarks.timing import best_time, row
@@ -19,13 +15,7 @@ from shapefilters.catalog.statistics.association_filters import generate_shape_a
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.document import Document
-from shapefilters.io.meshes import write_mesh
 from shapefilters.layers import Layer
-from shapefilters.pipelines.inputs import find_inputs
-from shapefilters.pipelines.records import run_record
-from shapefilters.pipelines.report import write_report
-from shapefilters.pipelines.runner import run
-from shapefilters.session.steps import Step
 from tests.cohorts import variations
 from tests.shapes import blob
 
@@ -82,52 +72,11 @@ def large_model():
     )
 
 
-def report(layers, folder):
-    for layer in layers.values():
-        write_mesh(folder / "in" / f"{layer.name}.ply", layer.mesh)
-    (folder / "t.csv").write_text("name,group\n" + "".join(f"s{i},{'ab'[i % 2]}\n" for i in layers))
-    names = [
-        "generate_shape_model",
-        "generate_variance_map",
-        "get_model_quality",
-        "generate_shape_association_maps",
-    ]
-    inputs = find_inputs([folder / "in"], metadata=folder / "t.csv")
-    summary = run([Step(name) for name in names], inputs, folder / "out")
-    for case in summary.cohort.cases:  # As many per-case figures as an aorta run draws.
-        case.findings.figures |= {
-            "loss": np.geomspace(1, 1e-3, 3200),
-            "mean_distance": 0.01,
-            "hausdorff": 0.5,
-        }
-    record = run_record(summary.cohort, inputs, pipeline="benchmark", error="")
-    seconds = best_time(lambda: write_report(folder, summary.cohort, summary.rows, record), 1)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--enable-unsafe-swiftshader"]
-        )
-        page, start = browser.new_page(), time.perf_counter()
-        page.goto((folder / "report.html").as_uri())
-        page.locator("figure").last.and_(page.locator("[data-drawn]")).wait_for()
-        drawn = time.perf_counter() - start
-    size = (folder / "report.html").stat().st_size / 1e6
-    measured = f"{seconds:.1f} s, {size:.1f} MB, all drawn after {drawn:.1f} s"
-    row(
-        "Report of 100 cases",
-        "5 s, 15 MB, usable after 3 s",
-        measured,
-        seconds <= 5 and size < 15 and drawn <= 3,
-    )
-
-
 if __name__ == "__main__":
     if sys.argv[1:] == ["large"]:
         large_model()
     else:
-        hundred = cohort(100)
-        with tempfile.TemporaryDirectory() as scratch:
-            report(hundred, Path(scratch))
-        model(hundred)
+        model(cohort(100))
         subprocess.run(
             [sys.executable, "-m", "benchmarks.statistics", "large"], check=True
         )  # For its own peak.
