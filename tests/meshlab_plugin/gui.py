@@ -20,6 +20,7 @@ from tests.commands import command
 
 PROGRAMS = ("meshlab", "Xvfb", "xdotool", "openbox")
 PATIENCE = 300  # Seconds. Only a broken test waits this long.
+_MENU_LOST = 20  # Seconds. A MeshLab that is still finishing a script may miss the keys for its menu.
 # Without these, MeshLab calls its makers' server when it starts, and asks for a letter after 50 meshes.
 SETTINGS = "[General]\nlastTimeMeshLabVersionCheckedOnStart=Fri Jan 1 2100\ndontRemindMeToSendEmail=true\n"
 
@@ -163,11 +164,20 @@ class Gui(ExitStack):
         path = ["Down"] * top.index(entry["group"] or entry["title"])
         if entry["group"]:
             path += ["Right", *["Down"] * [e for e in enabled if e["group"] == entry["group"]].index(entry)]
-        self.focus(self.main)
-        self.keys("alt+l", "a", *path, "Return")
+        picked = -PATIENCE
+
+        def opened():
+            nonlocal picked
+            if not (found := self.find(f"^Shape: {title}$")) and time.monotonic() > picked + _MENU_LOST:
+                self.focus(self.main)
+                self.keys("alt+l", "a", *path, "Return")
+                picked = time.monotonic()
+            return found
+
         if not entry["parameters"]:
+            opened()
             return None
-        dialog = self.window(f"^Shape: {title}$")
+        dialog = self.focus(self.wait(opened, f"dialog '{title}'"))
         self.keys(*["Tab"] * (1 if self.version == "2020.09" else 2))
         for parameter in entry["parameters"]:
             self.keys("Tab")

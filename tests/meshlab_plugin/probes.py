@@ -28,9 +28,13 @@ _COLORS = sequential(np.linspace(0, 1, 1000))
 
 
 @register("Probe Dump")
-def get_probe_dump(doc: Document):
-    """Write what Python sees of the layers."""
-    Path("layers.pickle").write_bytes(pickle.dumps((dict(doc.layers), int(doc.current_id))))
+def get_probe_dump(doc: Document, *, file: str = "layers.pickle"):
+    """Write what Python sees of the layers.
+
+    Args:
+        file: Where to.
+    """
+    Path(file).write_bytes(pickle.dumps((dict(doc.layers), int(doc.current_id))))
     return {"worker": os.getpid()}
 
 
