@@ -72,6 +72,7 @@ _FIELDS = {
     "outletextension": "Outlet extension (diameters)",
     "beforelandmarks": "Landmarks of the earlier scan",
     "afterlandmarks": "Landmarks of the later scan",
+    "leastshown": "Least share of the trunk",
     "beta1": "Adam's β₁",
     "beta2": "Adam's β₂",
     "referencearch": "Size of the reference arch",

@@ -117,6 +117,8 @@ def label_of(key: str) -> str:
     words = [_WORDS.get(word, word) for word in key.removesuffix(_PER_YEAR).split("_") if word != "percent"]
     if len(words) > 1 and words[-1] in _EXTREMES:
         words.insert(0, _EXTREMES[words.pop()])
+    if words[:2] in (["raw", "length"], ["clipped", "length"]):
+        words = [*words[2:], "length", "as segmented" if words[0] == "raw" else "as cut"]
     if words[-1:] == ["unit"]:  # That of the input, which the figures beside it need not have.
         words = ["unit of the", *words[:-1], "file"]
     text = " ".join(words + ["per year"] * key.endswith(_PER_YEAR))
@@ -131,7 +133,8 @@ def unit_of(key: str, length: str) -> str:
 
 def ends_of(key: str) -> tuple[str, str]:
     """What the negative and the positive values of a map mean, if that is known."""
-    return ("inward", "outward") if re.search("distance|outward|^focal$|^change_per", key) else ("", "")
+    outward = re.fullmatch(f"(signed|affine)_distance|outward_.*|focal|{GROWTH}(_mean)?", key)
+    return ("inward", "outward") if outward else ("", "")
 
 
 def heading_of(key: str, length: str) -> str:

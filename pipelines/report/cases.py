@@ -26,7 +26,7 @@ from shapefilters.pipelines.report.views import BLUE, BONE, GREY, View, color_ma
 from shapefilters.pipelines.wording import FILE_UNITS, GROWTH, ends_of, label_of, unit_of
 
 REFERENCE = "reference"  # The id of the view that holds the cohort's prototype or template.
-_ALL_VERTICES = 900_000  # Shared among all surfaces of all cases, which keeps these under 17 MB.
+_ALL_VERTICES = 750_000  # Shared among all surfaces, which keeps 100 cases with their maps under 25 MB.
 _FEWEST, _MOST = 350, 16_000  # Of one surface.
 _DOUBTED = 4  # A case that is not ok gets so many shares.
 _MOST_MAPS = 6
@@ -185,7 +185,8 @@ def _distance(meshes: _Meshes, given: Layer, result: Layer, matrix: Matrix, word
         gaps[good] = scale * signed_distances(points.vertices, target)
     else:
         gaps[good] = scale * Tree(target).nearest(points.vertices).distance
-    legend = {"unit": unit, "ends": ("inside", "outside"), "grey": f"beyond the {word}"}
+    ends = ("inside", "outside") if len(target.faces) else ("", "")
+    legend = {"unit": unit, "ends": ends, "grey": f"beyond the {word}"}
     scene = meshes.painted(given, matrix, gaps, f"Distance from the {word}", **legend)
     painting = scene["surfaces"][0]["map"]
     limit = np.clip(painting["limit"], *np.multiply(_DISTANCES, scale * target.radius))

@@ -119,7 +119,7 @@ def color_map(
         "title": title + (f" ({unit})" if unit else ""),
         "floor": least if limit / 2 < least < limit else 0.0,  # From 0, a pressure would be all one colour.
         "limit": limit,
-        "signed": bool((known < 0).any()),
+        "signed": any(ends) or bool((known < 0).any()),
         "range": [float(known.min()), float(known.max())] if known.size else None,
         "ends": ends,
         "grey": grey if known.size < values.size else "",

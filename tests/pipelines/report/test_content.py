@@ -69,7 +69,9 @@ def test_each_fit_is_drawn_on_its_input_and_all_in_one_pose(demo):
 def test_an_aneurysm_stands_out_of_the_controls(demo):
     painting = view_in(demo("aorta_ssm"), "map-0")["scenes"][0]["surfaces"][0]["map"]
     assert painting["title"] == "Outward difference: aneurysm less control (mm)"
-    assert painting["range"][1] > 5 and painting["range"][1] > -2 * painting["range"][0]
+    assert (
+        painting["signed"] and painting["range"][1] > 5 and painting["range"][1] > -2 * painting["range"][0]
+    )
 
 
 def test_a_field_far_from_zero_uses_the_whole_scale():
