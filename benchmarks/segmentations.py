@@ -24,6 +24,7 @@ from shapefilters.catalog.mesh.reading import read_layer
 from shapefilters.catalog.mesh.segmentation_filters import unread
 from shapefilters.catalog.vessels.aorta_layers import aorta_of
 from shapefilters.catalog.vessels.vessel_layers import kept
+from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.vessels.profile import Profile
 from shapefilters.core.vessels.wall import Wall
@@ -60,7 +61,11 @@ def through(case, last="get_vessel_measures"):
         replace(step, values={"trunkonly": True}) if "trunkonly" in step.parameter_names else step
         for step in steps[: [step.name for step in steps].index(last) + 1]
     ]
-    doc = apply_to_case(Document({0: replace(layer, case="case")}), steps, findings := Findings())
+    doc, findings = Document({0: replace(layer, case="case")}), Findings()
+    try:
+        doc = apply_to_case(doc, steps, findings)
+    except BadInput as error:
+        findings.failure = str(error)
     return doc.current, findings
 
 

@@ -19,6 +19,7 @@ Anchor = Literal["fork", "root", "end"]
 _WIDE = (
     0.4  # Of a limb's radius. A limb ends where it gives off a branch as wide, such as the internal iliac.
 )
+_END_MARGIN = 0.5  # In radii. Nearer to where a segmentation stops, it is rounded.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +46,12 @@ class Anchored:
         return np.array([self.start])
 
     def rooms(self, anchor: Anchor) -> tuple[float, float] | None:
-        """How far before an anchor, and how far after it, the vessel can be cut."""
+        """How far before an anchor, and how far after it, a cut is clear of the vessel's ends."""
         if (marks := self.marks(anchor)) is None:
             return None
-        return float(marks[0] - self.start), float((self.ends[: len(marks)] - marks).min())
+        trunk = self.centerline.trunk
+        first, last = _END_MARGIN * trunk.radius_at(np.array([self.start, self.ends[0]]))
+        return float(marks[0] - self.start - first), float((self.ends[: len(marks)] - marks).min() - last)
 
     def transformed(self, matrix: Matrix) -> "Anchored":
         scale = scale_of(matrix)
