@@ -28,7 +28,8 @@ Limbs = Literal["side", "width"]
 
 _VALUES = ("anchor", "inletlength", "trunklength", "limbs")
 _PLACES = {"fork": "the bifurcation", "root": "the sinotubular junction"}
-_SHOWING = {"fork": 0.5, "root": 0.8}  # The share of a cohort that must show it. A root is easily missed.
+# The share of a cohort that must show each. A root is easily missed.
+_SHOWING: dict[Anchor, float] = {"fork": 0.5, "root": 0.8}
 _STUNTED = 0.5  # Of the usual length. A shorter vessel goes to review, and does not shorten the others.
 _SHORT = 0.1  # In radii. A cut that is further from its place falls at other anatomy.
 
@@ -106,7 +107,7 @@ def get_vessel_clip_lengths(
         anchor = next((kind for kind in _SHOWING if len(rooms[kind]) > _SHOWING[kind] * len(found)), "end")
     if anchor == "end":
         longest, notes = (
-            (0.0, 0.0),
+            [0.0, 0.0],
             [
                 "The vessels are modelled as they were segmented, since too few show a bifurcation or an "
                 "aortic root to measure from. Where a segmentation begins and ends therefore counts as shape."

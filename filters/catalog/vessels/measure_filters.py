@@ -107,7 +107,9 @@ def save_vessel_profiles(doc: Document, *, profiles: OutputFile = OutputFile("pr
     Returns:
         `notes`, which name the cases with an aneurysm outside the modelled stretch.
     """
-    layers = [layer for layer in doc.layers.values() if layer.case and (layer.visible or layer.find(Profile))]
+    layers = [
+        layer for layer in doc.layers.values() if layer.case and (layer.visible or Profile in layer.side)
+    ]
     found = doc.map(_profile, layers, "Measuring the vessels")
     write_table(
         doc.folder / profiles, (row for pair in zip(layers, found, strict=True) for row in _rows(*pair))

@@ -181,13 +181,13 @@ def _grow_ball(squares: Squares, offsets: Indices, seed: int, taken: Mask, waiti
         voxel, around = heapq.heappop(queue)[2], 0
         waiting[voxel] = False
         for bit in range(27):
-            around |= np.int64(taken[voxel + offsets[bit]]) << bit
+            around |= int(taken[voxel + offsets[bit]]) << bit
         if voxel == seed or _is_simple(around & _AROUND):
             taken[voxel] = True
             for other in voxel + offsets:
                 if squares[other] and not (taken[other] or waiting[other]):
                     waiting[other], count = True, count + 1
-                    heapq.heappush(queue, (-np.int64(squares[other]), count, other))
+                    heapq.heappush(queue, (-int(squares[other]), count, other))
 
 
 def without_handles(squares: Squares) -> Mask:

@@ -10,12 +10,12 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats, Mask, lengths
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.vessels.centerline import Centerline
+from shapefilters.core.vessels.centerline import Centerline, Vessel
 from shapefilters.core.vessels.pieces import solid_of
 from shapefilters.core.vessels.profile import calipers, is_sac, own_sections, true_branches, whole_stretch
 from shapefilters.core.vessels.sections import Sections
 from shapefilters.core.vessels.shaves import shaved_depths
-from shapefilters.core.vessels.tube import Tube
+from shapefilters.core.vessels.tube import Tube, outside
 from shapefilters.core.vessels.wall import Wall
 
 Flaw = Literal["shaved", "ragged", "leak", "bite", "lost piece"]
@@ -32,6 +32,7 @@ _FAR = 4.2  # A sac that is wider than the vessel itself reaches about 3 from th
 _STALK = 0.45  # A sac's neck is wider than this share of it.
 _RIVAL = 0.85  # Of the trunk's calibre. No branch is so wide...
 _MAJOR, _NARROWING = 0.65, 0.88  # ...and the trunk narrows after one that is so wide, since it takes blood.
+_BEHIND, _UNTRACED = 4.0, 0.8  # In a branch's radii. So near its origin, no wall stands so far off all tubes.
 _CHAMBER, _VALVE = 3.5, 0.85  # The least length of a ventricle, and the valve's width over the aorta's.
 _ASCENDING = 1.2  # The least calibre of the aorta after the valve, which an abdominal aneurysm's neck lacks.
 _TURNED = -0.5  # The cosine between the limbs of an arch, which follows a valve but not a coarctation.
@@ -88,8 +89,15 @@ def _neck(radii: Floats) -> float:
     return float(radii[: radii.argmax() + 1].min())
 
 
-def _in_the_branches(centerline: Centerline, radius: float) -> Iterator[tuple[Flaw, Floats]]:
-    """Branches that are too wide for one, and bulbs on a stalk."""
+def _passes_by(wall: Wall, centerline: Centerline, vessel: Vessel) -> bool:
+    """Whether a branch goes on behind its origin, as a vessel does that only crosses the trunk."""
+    near = lengths(wall.mesh.vertices - vessel.tube.point_at(vessel.origin)) < _BEHIND * vessel.calibre
+    gaps = outside((other.tube for other in centerline.vessels), wall.mesh.vertices[near])
+    return bool(gaps.max(initial=0) > _UNTRACED * vessel.calibre)
+
+
+def _in_the_branches(wall: Wall, centerline: Centerline, radius: float) -> Iterator[tuple[Flaw, Floats]]:
+    """Branches that are too wide for one or that pass by, and bulbs on a stalk."""
     trunk, sides = centerline.trunk, np.outer([-radius, radius], np.arange(1, 7, 0.25))
     for i, vessel in enumerate(centerline.vessels[1:], 1):
         root = i
@@ -100,8 +108,12 @@ def _in_the_branches(centerline: Centerline, radius: float) -> Iterator[tuple[Fl
         narrower, wider = np.sort(np.median(radii, axis=1))
         own, beside = vessel.tube.at(np.linspace(vessel.origin, vessel.tube.length, 60)), max(radius, wider)
         limit = _MAJOR if narrower > _NARROWING * wider and root == i else _RIVAL
-        too_wide = vessel.calibre > limit * beside and not is_sac(vessel, radius)
-        if too_wide or (own.radii.max() > _MAIN * beside and _neck(own.radii) < _STALK * own.radii.max()):
+        foreign = vessel.calibre > limit * beside or (
+            vessel.calibre > _MAIN * beside and _passes_by(wall, centerline, vessel)
+        )
+        if (foreign and not is_sac(vessel, radius)) or (
+            own.radii.max() > _MAIN * beside and _neck(own.radii) < _STALK * own.radii.max()
+        ):
             yield "leak", own.points[own.radii.argmax()]
         # The trunk can have been traced into the bulb, so that the vessel goes on as this branch.
         for side, along in zip(radii, places, strict=True):
@@ -127,7 +139,7 @@ def flaws_of(wall: Wall, centerline: Centerline, pieces: list[Mesh]) -> dict[Fla
     trunk = centerline.trunk
     radii = trunk.radius_at(np.linspace(0, trunk.length, 400))
     radius = float(np.quantile(radii, 0.4, weights=radii, method="inverted_cdf"))  # Long iliacs count little.
-    flaws = dict(_in_the_branches(centerline, radius)) | dict(_in_the_trunk(wall, centerline, radius))
+    flaws = dict(_in_the_branches(wall, centerline, radius)) | dict(_in_the_trunk(wall, centerline, radius))
     if "shaved" in flaws:
         flaws.pop("bite", None)
     return flaws | dict(_in_other_pieces(wall, trunk, radius, pieces))

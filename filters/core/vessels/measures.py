@@ -92,7 +92,7 @@ def measure(course: Course, profile: Profile) -> Measures:
         "centerline_length": trunk.length,
         "diameter_min": float(diameters.min()),
         "diameter_mean": float(
-            np.interp(np.linspace(*positions[[0, -1]], 1001), positions, diameters).mean()
+            np.interp(np.linspace(positions[0], positions[-1], 1001), positions, diameters).mean()
         ),
         "curvature_mean": float(bends.mean()),
         "curvature_max": float(bends.max()),

@@ -43,7 +43,7 @@ class Profile:
         positions, diameters = self.positions[slice(*self.shown)], self.diameters[slice(*self.shown)]
         start, end = np.clip([start, end], *positions[[0, -1]])
         inner = np.r_[start, positions[(positions > start) & (positions < end)], end]
-        return inner, np.interp(inner, positions, diameters)
+        return inner, np.asarray(np.interp(inner, positions, diameters))
 
     def volume(self, start: float = 0.0, end: float = np.inf) -> float:
         """What the trunk holds between two positions."""

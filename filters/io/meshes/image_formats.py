@@ -98,7 +98,7 @@ def _nifti(path: Path) -> Image:
         stream,
         stored.dtype,
         image.shape,
-        compose(np.eye(3) * _MILLIMETRES.get(unit, 1.0)) @ axes,
+        compose(np.eye(3) * _MILLIMETRES.get(str(unit), 1.0)) @ axes,
         oriented,
         {(0, int(value)): html.unescape(name) for value, name in table if int(value)},
         scaling=(float(stored.slope), float(stored.inter)),
@@ -107,7 +107,7 @@ def _nifti(path: Path) -> Image:
 
 def _slicer_segments(header: bytes, layers: int) -> dict[tuple[int, int], str]:
     fields = dict(re.findall(r"^(Segment\d+_\w+):=(.*?)\r?$", header.decode(errors="replace"), re.M))
-    names = {}
+    names: dict[tuple[int, int], str] = {}
     while (name := fields.get(f"{(segment := f'Segment{len(names)}')}_Name")) is not None:
         # Before version 4.11, each segment had a layer of its own.
         layer = int(fields.get(f"{segment}_Layer", len(names) if layers > 1 else 0))

@@ -121,7 +121,7 @@ def _scan(image: Image, wanted: Collection[Key] | None) -> tuple[list[Patch], se
         rows = _extent(stored)
         if not rows.stop or len(found) > _MOST_LABELS:
             continue
-        columns = _extent(stored[rows].any(axis=0))
+        columns = _extent(np.asarray(stored[rows].any(axis=0)))
         values = stored[rows, columns]
         values = np.nan_to_num(np.rint(values), posinf=0, neginf=0) if values.dtype.kind == "f" else values
         chosen = np.zeros(values.shape[:2], bool)
@@ -223,10 +223,10 @@ def _surface(patches: Sequence[Patch], to_world: Matrix) -> Mesh:
     sides = 0
     for (z, y, x), (_, voxels) in zip(corners - low, patches, strict=True):
         box[z, y : y + voxels.shape[0], x : x + voxels.shape[1]] |= voxels
-        sides += 6 * np.count_nonzero(voxels)
+        sides += 6 * int(np.count_nonzero(voxels))
     if 2 * sides > limits.FACES:
-        sides = sum(np.count_nonzero(np.diff(box, axis=axis)) for axis in range(3))
-        limits.require_at_most(2 * int(sides), limits.FACES, "faces")
+        sides = sum(int(np.count_nonzero(np.diff(box, axis=axis))) for axis in range(3))
+        limits.require_at_most(2 * sides, limits.FACES, "faces")
     surface = isosurface(box.T, 0.5)
     faces = surface.faces[:, ::-1] if is_reflection(to_world) else surface.faces
     return Mesh(transform(to_world, surface.vertices + low[::-1]), faces)
