@@ -32,7 +32,9 @@ REAL, HARD, SYNTH = (sorted((DATA / "aorta" / name).iterdir()) for name in ("rea
 IDENTIFY = (
     "meshing_repair_surface",
     "compute_coord_by_staircase_smoothing",
+    "meshing_mend_vessel_wall",
     "generate_vessel_centerline",
+    "get_vessel_wall_flaws",
     "compute_matrix_by_aortic_anatomy",
 )
 CLIP = "meshing_clip_vessel_branches"
@@ -94,7 +96,7 @@ def cohort():
     for case in cases:
         doc.add(case.current)
     choice = filters()["get_aortic_clip_lengths"](doc, {})
-    del choice["referencearea"]
+    del choice["referencearea"], choice["notes"]
     for case in cases:
         filters()[CLIP](case, choice)
     ok = sum(not reasons(case) for case in cases)

@@ -106,6 +106,8 @@ def measure(course: Course, profile: Profile) -> Measures:
             measures[f"{part}_diameter"] = float(
                 np.median(np.interp(first + np.linspace(start, end, 101), positions, diameters))
             )
+        # A cohort's cut of the inlet would make this the same in all its cases.
+        measures["ascending_length"] = float(profile.course.arch[0])
         if arch[1] < trunk.length:
             measures["descending_tortuosity"] = tortuosity(trunk.between(arch[1], trunk.length))
     return measures | clinical_measures(profile)

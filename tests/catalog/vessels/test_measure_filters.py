@@ -83,6 +83,14 @@ def test_an_aneurysm_beyond_the_cut_is_measured_and_named(far):
     assert parts == pytest.approx(found["volume"]) == pytest.approx(true, rel=0.02)
 
 
+def test_a_cut_of_the_inlet_leaves_the_ascending_length():
+    whole = get_vessel_measures(doc := document(generated()[1]))
+    meshing_clip_vessel_branches(doc, inletanchor="branch", inletlength=40)
+    found = get_vessel_measures(doc)
+    assert found["ascending_length"] == pytest.approx(whole["ascending_length"])
+    assert found["modelled_from_position"] == pytest.approx(whole["ascending_length"] - 40, abs=0.5)
+
+
 def test_an_aneurysm_within_the_cuts_is_not_named():
     doc = document(generated(**SOUND["descending aneurysm"])[1])
     meshing_clip_vessel_branches(doc, trunklength=120)
