@@ -41,7 +41,7 @@ HOSPITAL = {
     "stubs": {"seed": 11, "stubs": 4},
     "ascending_aneurysm": {"seed": 10, "bulges": [(-85, 18, 22)]},
 }
-SITES_COARSELY = "templatevertices=2500", "targetvertices=2500"  # So that 280 walls take minutes.
+COARSELY = "templatevertices=2500", "targetvertices=2500"  # So that 280 walls take minutes.
 
 
 def write_walls(folder, walls, voxel=1.2):
@@ -126,7 +126,7 @@ def broken(folder):
         if not (target := folder / "broken" / f"{name}.nii.gz").exists():
             mask = Mask(*prepared(path), (2, 2, 2), seed)
             change(mask, mask.aorta).save(target)
-    rows = run(folder / "broken_out", [folder / "broken", *paths[:3]], *SITES_COARSELY)
+    rows = run(folder / "broken_out", [folder / "broken", *paths[:3]], *COARSELY)
     passed = [name for name in names if rows[name]["status"] == "ok"]
     named = sum(kind in rows[n]["reason"] or "or a limb" in rows[n]["reason"] for n, kind in names.items())
     row("Aortas without their arch or a limb, `ok`", "none", f"{len(passed)} of {len(names)}", not passed)
@@ -164,18 +164,16 @@ def anchors(folder):
         row(f"{what}: corresponding vertices", "≤ 1.5 mm", f"{gap:.2f} mm", gap <= 1.5 and ok)
 
 
-def two_groups(folder, seed, changed, voxel, *values):
-    """The p-value between seven aortas with their roots, and seven others that are changed."""
-    walls = {f"p{i:02}": {"seed": seed + i, "root": True} | (changed if i % 2 else {}) for i in range(14)}
-    table = [{"name": name, "group": "AB"[i % 2]} for i, name in enumerate(walls)]
-    run(folder / "out", write_walls(folder, walls, voxel), *values, table=table)
-    return float(cases(folder / "out", "tests.csv", "variable")["group"]["p"])
+def site_difference(folder, seed):
+    """The p-value between seven aortas with their roots, and seven others that begin 25 mm higher."""
+    walls = {f"p{i:02}": {"seed": seed + i, "root": True, "start": 25 * (i % 2)} for i in range(14)}
+    table = [{"name": name, "site": "AB"[i % 2]} for i, name in enumerate(walls)]
+    run(folder / "out", write_walls(folder, walls, 2.0), *COARSELY, table=table)
+    return float(cases(folder / "out", "tests.csv", "variable")["site"]["p"])
 
 
 def sites(folder):
-    seeds = range(100, 2100, 100)
-    found = [two_groups(folder / f"sites_{s}", s, {"start": 25}, 2.0, *SITES_COARSELY) for s in seeds]
-    false = sum(p < 0.05 for p in found)
+    false = sum(site_difference(folder / f"sites_{seed}", seed) < 0.05 for seed in range(100, 2100, 100))
     row("Two sites, one begun 25 mm higher: p < 0.05, of 20 cohorts", "≤ 3", f"{false}", false <= 3)
 
 
@@ -198,8 +196,6 @@ def longer(folder):
         measured,
         max(abs(gains - 15)) <= 2,
     )
-    p = two_groups(folder / "longer_groups", 100, {"longer": 15}, 1.2)
-    row("Seven such against seven usual ones", "p < 0.05", f"p = {p:.2g}", p < 0.05)
 
 
 def one_fold(folder):

@@ -73,7 +73,9 @@ def trunk_length(aortas: Sequence[Aorta], anchor: TrunkAnchor) -> float:
 
 def inlet_rooms(aortas: Sequence[Aorta], anchor: InletAnchor, reach: float) -> Floats:
     """How far before an anchor each can be cut, with `reach` of descending aorta. NaN without the anchor."""
-    return np.array([(aorta.anchor(anchor, reach) or np.nan) - aorta.first_cut for aorta in aortas])
+    # A root narrows toward its valve anyway, so it needs no margin from a rounded end.
+    firsts = [aorta.start if anchor == "root" else aorta.first_cut for aorta in aortas]
+    return np.array([aorta.anchor(anchor, reach) or np.nan for aorta in aortas]) - firsts
 
 
 def inlet_length(rooms: Floats, anchor: InletAnchor) -> float:
