@@ -12,7 +12,7 @@ from shapefilters.core.units import Unit
 from shapefilters.core.vessels import lengths as clip
 from shapefilters.core.vessels.aorta import InletAnchor, TrunkAnchor
 from shapefilters.core.vessels.arch import typical_radius
-from shapefilters.core.vessels.clipping import clip_aorta
+from shapefilters.core.vessels.clipping import clip_aorta, has_clean_branches
 from shapefilters.core.vessels.profile import aortic_profile
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.document import Document
@@ -75,7 +75,7 @@ def meshing_clip_vessel_branches(
             choice, or else 18 if the branches allow it.
         referencearch: If not 0, the lengths are those for an arch of this size in mm, and are scaled.
         trunkonly: Remove the arch branches, and close their openings. `auto` is the cohort's choice, or
-            else keeps any that there are.
+            else keeps any that can be cut.
         inlettrim: A further length to cut from the inlet in mm, scaled as the others.
         unit: The unit of the mesh's own coordinates; `auto` tells it from the aorta's size.
         inlet: A point near the inlet, as "x y z" in the mesh's own coordinates.
@@ -97,7 +97,10 @@ def meshing_clip_vessel_branches(
     """
     layer = identified(doc, doc.current, unit, inlet)
     aorta = aorta_of(layer)
-    branched = bool(aorta.branches) if trunkonly == "auto" else not trunkonly
+    wall = Wall.of(layer.world)
+    if trunkonly == "auto":
+        trunkonly = not aorta.branches or (branchlength == "auto" and not has_clean_branches(wall, aorta))
+    branched = not trunkonly
     if trunkanchor == "auto":
         trunkanchor = "branch" if aorta.branches else "apex"
     if inletanchor == "auto":
@@ -112,7 +115,6 @@ def meshing_clip_vessel_branches(
     end = end if (cut := given_cut(layer, "descending_cut")) is None else cut
     doc.doubt(layer, *unlike(aorta, stretch, branched, referencehandedness))
 
-    wall = Wall.of(layer.world)
     clipped = clip_aorta(wall, aorta, end - aorta.descending, branch if branched else None, max(start, 0))
     cuts = [aorta.descending + clipped.lengths[0] - after, *clipped.lengths[1:]]
     wanted = [end - after, *[branch] * len(cuts[1:])]
