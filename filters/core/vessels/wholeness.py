@@ -27,7 +27,7 @@ _STEEP, _TIGHT = 0.85, 3.5  # or it is tight, in radii times `descent`, and the 
 def _radii(reading: Reading, first: float, last: float) -> Floats:
     trunk, arch = reading.centerline.trunk, reading.arch
     ends = np.minimum(arch.apex + arch.span * np.array([first, last]), trunk.length)
-    return trunk.radius_at(np.linspace(*ends, 30))
+    return trunk.radius_at(np.linspace(ends[0], ends[1], 30))
 
 
 def is_an_arch(reading: Reading, branches: list[int]) -> bool:
