@@ -72,7 +72,7 @@ def metric_between(doc: Document, layers: Sequence[Layer], *, published: bool) -
     shapes, coverages = [], []
     for layer, fit in zip(layers, fits, strict=True):
         shapes.append(((fit and fit.compared) or layer.mesh).transformed(layer.matrix))
-        coverages.append(fit and Coverage(transform(layer.matrix, fit.vertices), fit.observed))
+        coverages.append(Coverage(transform(layer.matrix, fit.vertices), fit.observed) if fit else None)
     return metric_matrix(
         shapes, coverages, published=published, map=partial(doc.map, task="Compare all pairs")
     )

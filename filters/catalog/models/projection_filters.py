@@ -76,7 +76,8 @@ def _corresponded(study: Study, layer: Layer, findings: Findings, **overrides: s
 
 def _superimposed(study: Study, fitted: Layer, observed: Mask | None) -> tuple[Matrix, Points]:
     """The motion of a registered case onto the model's mean, and its vertices there."""
-    model, shape, size = study.model, fitted.world.vertices, np.eye(4)
+    model, shape = study.model, fitted.world.vertices
+    size: Matrix = np.eye(4)
     if sized := fitted.find(
         Size
     ):  # A GPSA estimates what a specimen lacks, and takes its size from the whole.

@@ -73,6 +73,9 @@ class Backend(Protocol):
     def take(self, values: Array, rows: Array) -> Array:
         """Some rows of (n, 3) values."""
 
+    def scatter(self, values: Array, rows: Array, count: int) -> Array:
+        """The sums of (n, 3) values in each of `count` rows."""
+
     def dots(self, first: Array, second: Array, rows: Rows) -> Array:
         """For each case, the sum of the products of two (n, 3) arrays."""
 
@@ -119,9 +122,6 @@ class FlowBackend(Backend, Protocol):
 
 class ChamferBackend(Backend, Protocol):
     """What the published registration needs."""
-
-    def scatter(self, values: Array, rows: Array, count: int) -> Array:
-        """The sums of (n, 3) values in each of `count` rows."""
 
     def searcher(self, points: Array, rows: Rows, query_rows: Rows) -> Callable[[Array, Array], Array]:
         """A function of (queries, these points as they have moved) that gives each query's nearest.

@@ -138,7 +138,8 @@ def analyse(
     """Find the prototype, and lay it on every specimen as on any later one. Landmarks may `steer` that."""
     prototype, poses, changes = _prototype(specimens, survey, vertex_count, device, map)
     given = {i: points for i in survey.voters if steer and (points := specimens[i].landmarks) is not None}
-    anchors, guides = NO_LANDMARKS, {}
+    anchors: Points = NO_LANDMARKS
+    guides: dict[int, Points] = {}
     if steer:
         if len(given) < 2:
             raise BadInput(

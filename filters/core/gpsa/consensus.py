@@ -118,8 +118,10 @@ class _Groups:
         found = vote(self._between(pairs, {i}))
         if alike(found.matrix[None], np.eye(4)[None], _AGREED)[0, 0]:
             return own
-        doubt = "certainty" if np.linalg.det(found.matrix) > 0 else "handedness"
-        return replace(own, rival=np.linalg.inv(own.matrix) @ found.matrix @ own.matrix, **{doubt: 0.0})
+        own = replace(own, rival=np.linalg.inv(own.matrix) @ found.matrix @ own.matrix)
+        return (
+            replace(own, certainty=0.0) if np.linalg.det(found.matrix) > 0 else replace(own, handedness=0.0)
+        )
 
 
 def agreed(count: int, links: Mapping[Pair, Link], *, sided: bool) -> list[Verdict]:

@@ -209,8 +209,7 @@ class Elastic:
         Each anchor is drawn to its row of the (k, 3) `landmarks`, unless either is NaN.
         """
         target = densified(target, _LONGEST_EDGE * self.size)
-        steered = landmarks is not None and landmarks.shape == self.anchors.shape
-        goals = 0 * self.anchors + (landmarks if steered else np.nan)
+        goals = 0 * self.anchors + (np.nan if landmarks is None else landmarks)
         probes = target.vertices[thinned(target, _PROBES * self.size)[0]]
         strength = strength_at(float(np.median(self.tree.nearest(probes).distance)) / self.size)
         return Request(self._answer, [solver.target(target, strength, goals) for solver in self.solvers])

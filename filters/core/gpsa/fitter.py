@@ -71,8 +71,9 @@ class PrototypeFitter:
         mirrored = is_reflection(verdict.matrix) and not pooled
         reasons = doubts.of_size(specimen.size / self.prototype.radius)
         reasons += doubts.of_pose(verdict, mirrored=mirrored, sided=sided)
-        unsure = verdict.rival is not None and verdict.margin(sided) < doubts.SURE
-        rival = np.linalg.inv(verdict.matrix) @ verdict.rival if unsure else None
+        rival = None
+        if verdict.rival is not None and verdict.margin(sided) < doubts.SURE:
+            rival = np.linalg.inv(verdict.matrix) @ verdict.rival
         pose = verdict.matrix
         if mirrored:
             pose = placed_near(specimen.sketch, self.reference.sketch, pose, mirror=False)

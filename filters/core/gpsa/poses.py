@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Mask, Matrix, dots, normalised
+from shapefilters.core.arrays import Floats, Indices, Mask, Matrix, dots, normalised
 from shapefilters.core.gpsa.sketch import Cells, Matches, Sketch, match
 from shapefilters.core.icp.loop import Model, iterate
 from shapefilters.core.icp.pairs import Pairs
@@ -33,7 +33,7 @@ class Poses(NamedTuple):
     def reflected(self) -> Mask:
         return np.linalg.det(self.matrices) < 0
 
-    def at(self, chosen: Floats | Mask) -> "Poses":
+    def at(self, chosen: Indices | Mask) -> "Poses":
         return Poses(self.matrices[chosen], self.costs[chosen])
 
 

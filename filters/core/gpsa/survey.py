@@ -16,6 +16,7 @@ from shapefilters.core.gpsa.consensus import Pair, Verdict, agreed
 from shapefilters.core.gpsa.links import Link, has_sides, is_symmetric, link
 from shapefilters.core.gpsa.poses import placed_near
 from shapefilters.core.gpsa.specimen import Specimen, mixed, placed
+from shapefilters.core.landmarks import present
 from shapefilters.core.mesh.sampling import sample_surface
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import is_reflection, scale_of, transform
@@ -62,9 +63,7 @@ def _trees(unlikeness: Floats, count: int) -> set[Pair]:
 
 def _sharing_landmarks(specimens: Sequence[Specimen]) -> Floats:
     """(N, N) whether two specimens have three landmarks in common."""
-    sets = {
-        i: np.isfinite(s.landmarks).all(axis=1) for i, s in enumerate(specimens) if s.landmarks is not None
-    }
+    sets = {i: present(s.landmarks) for i, s in enumerate(specimens) if s.landmarks is not None}
     sharing = np.zeros((len(specimens),) * 2)
     for i, j in combinations(sets, 2):
         sharing[i, j] = len(sets[i]) == len(sets[j]) and (sets[i] & sets[j]).sum() >= 3

@@ -21,8 +21,9 @@ from shapefilters.core.mesh.sampling import systematic
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import scale_of, transform
 
-# All pairs of a large cohort share so many distances. With the fewest, a PSM is still within about 1%.
-_DISTANCES, _FEWEST = 4_000_000, 1_500
+# A cohort's pairs share so many distances, within these limits for one shape. With the fewest, a PSM is still
+# within about 1%.
+_DISTANCES, _FEWEST, _MOST = 1_000_000, 1_500, 15_000
 
 
 class Coverage(NamedTuple):
@@ -74,11 +75,13 @@ def _prepared(shape: Mesh, published: bool) -> tuple[_Probes, Tree]:
 
 def metric_to(template: Mesh, *, published: bool = False) -> Callable[[Mesh, Mask], float]:
     """A function of a shape and the template's vertices that it shows, which gives the PSM of the two."""
-    own, tree = _prepared(template, published)
-    own = _Probes(own.points, own.weights, np.flatnonzero(_bare(template, published).weights > 0))
+    most, whole = np.inf if published else _MOST, np.ones(len(template.vertices), bool)
+    template = _bare(template, published)
+    own, tree = _Probes.of(template, Coverage(template.vertices, whole), most), Tree(template)
 
     def metric(shape: Mesh, observed: Mask) -> float:
-        probes, other = _prepared(shape, published)
+        shape = _bare(shape, published)
+        probes, other = _Probes.of(shape, None, most), Tree(shape)
         back = own.mean_square_to(other, Coverage(template.vertices, observed))
         return math.sqrt((probes.mean_square_to(tree) + back) / 2)
 
@@ -110,7 +113,7 @@ def metric_matrix(
     """The (N, N) PSM between all pairs of superimposed shapes, over what both show of one template."""
     count = len(shapes)
     known = coverages or [None] * count
-    most = np.inf if published else max(_DISTANCES / count**2, _FEWEST)
+    most = np.inf if published else np.clip(_DISTANCES / count**2, _FEWEST, _MOST)
     probes = thread_map(lambda i: _Probes.of(_bare(shapes[i], published), known[i], most), range(count))
 
     def mean_squares_to(target: int) -> list[float]:
