@@ -95,8 +95,9 @@ def _with_focal(doc: Document, registered: Layer, focal: Focal) -> tuple[Layer, 
     """The registered layer with its map, and the map's figures. The case itself gets the map too."""
     case, place = doc.current, registered.mesh.vertices[focal.worst]
     on_case = transferred({"focal": focal.z}, registered.mesh, case.mesh.vertices)
+    others = {name: values for name, values in case.scalars.items() if name != "focal"}
     marks = Marks(points={"most unusual place": place})
-    doc.current = marked(replace(case, scalars=on_case | dict(case.scalars) | on_case), marks)
+    doc.current = marked(replace(case, scalars=on_case | others), marks)
     figures = {"focal_score": abs(float(focal.z[focal.worst])), "focal_p_value": focal.p_value}
     figures["focal_distance"] = float(focal.offsets[focal.worst])
     figures |= {f"focal_{axis}": float(x) for axis, x in zip("xyz", place, strict=True)}
@@ -149,8 +150,15 @@ def generate_projection_on_model(
     doc.doubt(layer, *findings.doubts)
     added = painted("projection", rebuilt.transformed(np.linalg.inv(matrix @ fitted.matrix)), error=errors)
     added_id = doc.add(replace(added, matrix=layer.matrix), make_current=False)
-    registered = Layer("registered", fitted.mesh, layer.matrix, frame=layer.frame, fields=fitted.fields)
-    registered, figures = replace(registered, scalars=fitted.scalars), {}
+    registered = Layer(
+        "registered",
+        fitted.mesh,
+        layer.matrix,
+        frame=layer.frame,
+        scalars=fitted.scalars,
+        fields=fitted.fields,
+    )
+    figures: Result = {}
     if focal := focal_map(study.model, shape, scores, observed):
         registered, figures = _with_focal(doc, registered, focal)
     return {

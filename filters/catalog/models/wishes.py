@@ -23,7 +23,7 @@ _FEWEST = 3  # Cases of a group.
 
 def limits_in(text: str, known: Iterable[str]) -> dict[str, tuple[float, float]]:
     """The least and greatest value of each measure in a text like "diameter_max=45..55, tortuosity<2"."""
-    text, known, limits = text.lower().strip("\"' "), list(known), {}
+    text, known, limits = text.lower().strip("\"' "), list(known), dict[str, tuple[float, float]]()
     if re.sub(r"[\s,;]|\band\b", "", _RANGE.sub("", text)):
         raise BadInput(f"'measures' is '{text}'. Write ranges as NAME=LOW..HIGH, NAME>LOW or NAME<HIGH.")
     for found in _RANGE.finditer(text):

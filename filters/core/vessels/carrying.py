@@ -44,7 +44,8 @@ class _TubeCarrier:
 
     def _widths(self, vertices: Points, centres: Points) -> Floats:
         owners = np.repeat(np.arange(len(centres)), np.diff(self.blend.indptr))
-        return np.bincount(owners, lengths(vertices.take(self.blend.indices, axis=0) - centres[owners]))
+        away = lengths(vertices.take(self.blend.indices, axis=0) - centres[owners])
+        return np.add.reduceat(away, self.blend.indptr[:-1])
 
     def __call__(self, vertices: Points) -> Tube:
         points = self.blend @ vertices

@@ -88,7 +88,8 @@ def _band(outer: Indices, inner: Indices) -> Faces:
     n, m = len(outer), len(inner)
     turns = np.r_[(np.arange(n) + 0.5) / n, (np.arange(m * (m > 1)) + 0.5) / m]
     on_outer = np.argsort(turns, kind="stable") < n
-    i, j = np.cumsum(on_outer) - on_outer, np.cumsum(~on_outer) - ~on_outer
+    i: Indices = np.cumsum(on_outer) - on_outer
+    j = np.arange(len(turns)) - i
     ahead = np.where(on_outer, outer[(i + 1) % n], inner[(j + 1) % m])
     return np.column_stack([ahead, outer[i % n], inner[j % m]])
 
