@@ -52,6 +52,8 @@ def test_a_pages_examples_run_in_order(page, files, demo, tmp_path):
     shutil.copytree(files, tmp_path, dirs_exist_ok=True)
     if page.name == "statistics.md":  # It goes on from a finished run.
         shutil.copytree(demo("gpsa"), tmp_path / "study")
+    if page.name in ("models.md", "simulation.md"):
+        shutil.copytree(demo("aorta_ssm"), tmp_path / "out")
     for language, code in examples(page):
         if language == "python":
             runs = [
