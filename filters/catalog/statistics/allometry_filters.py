@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shapefilters.catalog.mesh.layer_filters import save_layer
+from shapefilters.catalog.mesh.layer_filters import MeshFormat, save_layer
 from shapefilters.catalog.statistics.anova import Anova, Permutations, with_holm
 from shapefilters.catalog.statistics.formulas import Formula
 from shapefilters.catalog.statistics.lookup import Variables, check_name
@@ -66,6 +66,7 @@ def generate_size_corrected_shapes(
     seed: Seed = 0,
     table: OutputFile = OutputFile(""),
     correctedfolder: OutputFile = OutputFile(""),
+    meshformat: MeshFormat = "ply",
 ) -> Result:
     """Test how shape changes with size, and give each case the shape that it would have at the mean size.
 
@@ -82,6 +83,7 @@ def generate_size_corrected_shapes(
         seed: The same seed gives the same p.
         table: A CSV file for the tests. Empty for none.
         correctedfolder: A folder for the corrected shapes. Empty for none.
+        meshformat: Their format.
 
     Returns:
         `allometry_tests`, as rows of tests; `mesh_id` of the slope's map; and `mesh_ids` of the corrected
@@ -111,7 +113,7 @@ def generate_size_corrected_shapes(
         mesh = layer.mesh.with_vertices(layer.to_local(shape - log * slope))
         corrected = replace(layer, name=f"{layer.name} size-corrected", mesh=mesh).with_frame(resized=True)
         if correctedfolder:
-            save_layer(doc, corrected, layer.case, folder=correctedfolder)
+            save_layer(doc, corrected, layer.case, folder=correctedfolder, meshformat=meshformat)
         if addlayers:
             doc[mesh_id] = replace(layer, visible=False)
             ids.append(doc.add(corrected))
