@@ -1,6 +1,7 @@
-"""Imports point one way, downward."""
+"""Imports point one way, downward, and the slow ones wait until they are needed."""
 
 import ast
+import subprocess
 import sys
 from pathlib import Path
 
@@ -54,3 +55,11 @@ def test_the_core_needs_only_numpy_scipy_and_numba_beside_its_optional_back_ends
         for name in imports(source)
     }
     assert used - sys.stdlib_module_names <= {"shapefilters", "numpy", "scipy", "numba", "torch", "triton"}
+
+
+def test_a_command_starts_without_the_libraries_that_few_filters_need():
+    code = "import sys, shapefilters.pipelines.commands as c; c.reference.overview(); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    slow = {"pandas", "sklearn", "formulaic", "torch", "trimesh", "vtkmodules", "nibabel", "distributed"}
+    slow |= {"scipy.stats", "scipy.interpolate", "scipy.optimize", "scipy.signal", "scipy.ndimage"}
+    assert not slow & set(loaded.split())
