@@ -15,6 +15,7 @@ if [ "${1:-}" = test ]; then
     # A browser for the report; MeshLab, a screen and build tools for the menu.
     packages+=(chromium meshlab xvfb xauth xdotool openbox libgl1-mesa-dri)
     packages+=(g++ pkg-config qtbase5-dev libqt5opengl5-dev libglew-dev libeigen3-dev)
+    packages+=(r-base-core r-cran-vegan) # The peer of the statistics.
 fi
 
 if command -v apt-get >/dev/null; then
