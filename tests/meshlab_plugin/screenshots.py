@@ -8,7 +8,10 @@ import time
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+
 from shapefilters.io.meshes import mesh_stem, read_mesh, write_mesh
+from shapefilters.pipelines.report.views import upright
 from tests.meshlab_plugin import gui
 
 IMAGES = Path(__file__).parents[2] / "docs/images"
@@ -37,7 +40,8 @@ def opened(home, pipeline, pattern):
         f"{mesh_stem(path)}.ply": read_mesh(path) for path in sorted(folder.glob(pattern), reverse=True)
     }
     for name, mesh in meshes.items():
-        write_mesh(folder / name, mesh.with_vertices(mesh.vertices - mesh.centroid))
+        x, y, z = ((mesh.vertices - mesh.centroid) @ upright(mesh.vertices)).T
+        write_mesh(folder / name, mesh.with_vertices(np.column_stack([x, z, -y])))  # MeshLab's y is up.
     return gui.Gui(home, folder, list(meshes))
 
 
