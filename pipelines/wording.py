@@ -54,7 +54,7 @@ _LABELS = {
     "f": "F",
     "r_squared": "R²",
     "p": "p",
-    "p_value": "p",
+    "p_value": "p of the whole shape",
     "p_holm": "p, adjusted",
     "p_familywise": "p, family-wise",
     "significant_share": "Share of vertices significant",

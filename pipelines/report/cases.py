@@ -97,7 +97,8 @@ class _Viewer:
         if last and len(case.source.files) > 1:
             scenes = list(self._of_several(case, last, meshes))
         elif last:
-            scenes = list(self._of_one(case, last, meshes))
+            for scene in self._of_one(case, last, meshes):  # A result may repeat a map of the input.
+                scenes += [scene] * all(scene["name"] != earlier["name"] for earlier in scenes)
         in_mm = any(layer.frame.world_unit for layer in last.values())
         return View(f"case-{place}", "", meshes.geometries, scenes, unit="mm" if in_mm else FILE_UNITS)
 
@@ -127,7 +128,7 @@ class _Viewer:
             fit = meshes.surface(result, placing, name=word.capitalize(), color=BLUE)
             yield {"name": word.capitalize(), "surfaces": [fit], **common}
             yield {"name": f"Input and {word}", "surfaces": [fit, plain | {"opacity": 0.45}], **common}
-            yield _distance(meshes, given, result, placing, word, self.unit) | common
+            yield _distance(meshes, given, result, placing, word) | common
         yield from (scene | common for scene in _maps(meshes, result, placing, self.unit))
         for added in [layer for layer in last.values() if layer not in kin][:_MOST_MAPS]:
             name, matrix = _short_name(added, case), turn @ added.matrix
@@ -177,7 +178,7 @@ def _short_name(layer: Layer, case: Case) -> str:
     return label_of(layer.name.removeprefix(case.source.name).strip("_ ") or "result")
 
 
-def _distance(meshes: _Meshes, given: Layer, result: Layer, matrix: Matrix, word: str, unit: str) -> Scene:
+def _distance(meshes: _Meshes, given: Layer, result: Layer, matrix: Matrix, word: str) -> Scene:
     """The input, coloured by how far it lies from the result. That shows what a fit has missed."""
     (points, good), (target, _) = _finite(given.mesh), _finite(result.mesh)
     gaps, scale = np.full(len(given.mesh.vertices), np.nan), scale_of(matrix)
@@ -185,6 +186,7 @@ def _distance(meshes: _Meshes, given: Layer, result: Layer, matrix: Matrix, word
         gaps[good] = scale * signed_distances(points.vertices, target)
     else:
         gaps[good] = scale * Tree(target).nearest(points.vertices).distance
+    unit = result.frame.world_unit or FILE_UNITS
     ends = ("inside", "outside") if len(target.faces) else ("", "")
     legend = {"unit": unit, "ends": ends, "grey": f"beyond the {word}"}
     scene = meshes.painted(given, matrix, gaps, f"Distance from the {word}", **legend)

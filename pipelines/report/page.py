@@ -31,6 +31,7 @@ from shapefilters.pipelines.wording import (
     length_unit,
     number,
 )
+from shapefilters.registry import filters
 
 _HERE = Path(__file__).parent
 
@@ -127,7 +128,7 @@ def write_report(
     views = [view for section in sections for view in (section.view, *section.maps) if view]
     title = Path(record["pipeline"]).name
     page = templates.get_template("page.html").render(
-        title=WORKFLOWS.get(title, title),
+        title=filters()[title].title if title in filters() else WORKFLOWS.get(title, title),
         census=census(cohort.cases),
         record=record,
         rows=rows,

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from shapefilters.io.meshes import mesh_stem, read_mesh, write_mesh
-from shapefilters.pipelines.report.views import upright
+from shapefilters.layers import Layer
+from shapefilters.pipelines.report.poses import turn_of
 from tests.meshlab_plugin import gui
 
 IMAGES = Path(__file__).parents[2] / "docs/images"
@@ -40,7 +41,7 @@ def opened(home, pipeline, pattern):
         f"{mesh_stem(path)}.ply": read_mesh(path) for path in sorted(folder.glob(pattern), reverse=True)
     }
     for name, mesh in meshes.items():
-        x, y, z = ((mesh.vertices - mesh.centroid) @ upright(mesh.vertices)).T
+        x, y, z = ((mesh.vertices - mesh.centroid) @ turn_of([Layer(name, mesh)], np.eye(4))).T
         write_mesh(folder / name, mesh.with_vertices(np.column_stack([x, z, -y])))  # MeshLab's y is up.
     return gui.Gui(home, folder, list(meshes))
 
