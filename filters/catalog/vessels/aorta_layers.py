@@ -26,6 +26,8 @@ def _millimetres(doc: Document, layer: Layer, aorta: Aorta, unit: Unit) -> float
         if "mm" not in aorta.scaled(factor).units():
             doc.doubt(layer, f"In {unit}, this aorta is {width * factor:.3g} mm wide. Check the unit.")
         return factor
+    if not units and aorta.missing:
+        raise BadInput("The aorta's arch or a limb is missing. Check that the image covers it.")
     if not units:
         raise BadInput(
             f"The vessel is {width:.3g} wide and its arch spans {aorta.size:.3g}, which fits no human aorta "
