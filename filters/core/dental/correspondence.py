@@ -62,7 +62,8 @@ def _moved_alone(bodies: list[Body], affine: Matrix, reference: Surface) -> bool
     own, shared = (
         misfits(samples, poses, reference) for poses in (motions, np.tile(affine, (len(bodies), 1, 1)))
     )
-    return bool((shared > _ALONE * own + _TRACE).any())
+    # No fit is truly closer than the scans' noise, though a crown recovered from the reference seems so.
+    return bool((shared > _ALONE * np.maximum(own, np.median(shared)) + _TRACE).any())
 
 
 def _best_draft(source: Surface, reference: Surface, start: Matrix, bodies: list[Body]) -> tuple[Draft, bool]:

@@ -55,7 +55,7 @@ class Expansion:
 
     @property
     def one_mouth(self) -> bool:
-        return self.likeness.one_mouth or sum(match.misfit < TIGHT for match in self.matches) >= _ENOUGH
+        return self.likeness.one_mouth or len(_firm(self.crowns, self.matches)) >= _ENOUGH
 
     def reversed(self) -> "Expansion":
         return replace(
@@ -88,6 +88,16 @@ def _polished(source: Surface, reference: Surface, affine: Matrix) -> Matrix:
     return poses[0]
 
 
+def _firm(crowns: Crowns, matches: list[Match]) -> list[Match]:
+    """The tight matches of true teeth. A flat lump of plaster fits anywhere."""
+    return [
+        match
+        for match in matches
+        if match.misfit < TIGHT
+        and min(crowns[0][match.first].is_tooth, crowns[1][match.second].is_tooth) > 0.5
+    ]
+
+
 def _bodies(first: Arch, second: Arch, matches: list[Match]) -> list[Body]:
     """The crowns that fit tightly and lie in both measured parts, if they are enough and on both sides."""
 
@@ -99,8 +109,8 @@ def _bodies(first: Arch, second: Arch, matches: list[Match]) -> list[Body]:
 
     bodies = [
         Body(first.crowns[match.first], match.motion)
-        for match in matches
-        if match.misfit < TIGHT and measured(first, match.first) and measured(second, match.second)
+        for match in _firm((first.crowns, second.crowns), matches)
+        if measured(first, match.first) and measured(second, match.second)
     ]
     return (
         bodies if len(bodies) >= _ENOUGH and len({body.crown.centre[0] > 0 for body in bodies}) == 2 else []

@@ -14,7 +14,7 @@ from shapefilters.document import Document
 from shapefilters.layers import Layer
 from shapefilters.marks import Marks
 from shapefilters.pipelines.demos._arches import parted
-from tests.casts import generated, measured, real_arch, simulate
+from tests.casts import BASES, generated, measured, real_arch, simulate
 from tests.data import needs_data
 from tests.meshsets import meshset
 from tests.shapes import random_pose
@@ -188,3 +188,12 @@ def test_bad_input_is_explained(change, options, reason):
     mesh = generated(3).mesh
     with pytest.raises(BadInput, match=reason):
         measured(mesh, change(mesh), **options)
+
+
+@needs_data
+def test_a_recovered_crown_does_not_hide_that_a_change_is_affine():
+    rng = np.random.default_rng([1, 0, 6])
+    bases = rng.choice(BASES[1:], 2)
+    pair = simulate(real_arch(), "affine", rng.integers(1 << 30), bases=bases, vertices=30_000)
+    result = measured(pair.before, pair.after)
+    assert result["expansion_percent"] == pytest.approx(pair.expansion, abs=0.03)
