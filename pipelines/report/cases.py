@@ -38,7 +38,7 @@ Scene = dict[str, Any]
 
 def _finite(mesh: Mesh) -> tuple[Mesh, Indices]:
     """A file that has failed may hold vertices that lie nowhere."""
-    good = np.isfinite(mesh.vertices).all(axis=1)
+    good = np.isfinite(mesh.vertices.sum(axis=1))
     if good.all():
         return mesh, np.arange(len(good))
     faces = (np.cumsum(good) - 1)[mesh.faces[good[mesh.faces].all(axis=1)]]
@@ -110,8 +110,8 @@ class _Viewer:
         superimposed = self.turn is not None and (
             case.active or not np.allclose(result.matrix[:3, 3], given.matrix[:3, 3])
         )
-        marked = [given, *kin]
-        turn = compose((self.turn if superimposed else turn_of(marked, result.matrix)).T)
+        marked, shared = [given, *kin], self.turn if superimposed else None
+        turn = compose((turn_of(marked, result.matrix) if shared is None else shared).T)
         placing = turn @ result.matrix
         marks = marks_of(marked, placing)
         notes = ["Shown as its mirror image."] * result.frame.mirrored
@@ -140,8 +140,8 @@ class _Viewer:
             # The fit may have moved on since its target was laid on the reference.
             matrix = placing @ np.linalg.inv(kin[-2:][0].matrix) @ self.reference.matrix
             name = self.reference.name
-            ghost = {"geometry": REFERENCE, "matrix": matrix[:3].ravel().tolist(), "name": name.capitalize()}
-            ghost |= {"color": GREY, "opacity": 0.6}
+            ghost: dict[str, Any] = {"geometry": REFERENCE, "matrix": matrix[:3].ravel().tolist()}
+            ghost |= {"name": name.capitalize(), "color": GREY, "opacity": 0.6}
             yield {"name": f"On the {name}", "surfaces": [plain, ghost], **common}
             rivals = {k: v for layer in marked for k, v in layer.side.get(Marks, Marks()).poses.items()}
             for label, motion in rivals.items():

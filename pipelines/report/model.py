@@ -79,10 +79,10 @@ def _ordination(cohort: Cohort, study: Study, unit: str) -> Chart:
     ]
     colors, names = _colors(cohort, study.names, unit), np.array(study.names)
     groups = colors[0] if colors and "levels" in colors[0] else {"levels": [], "values": [None] * len(names)}
-    levels = {**dict(enumerate(groups["levels"])), None: "no group" if groups["levels"] else "cases"}
+    levels = [*enumerate(groups["levels"]), (None, "no group" if groups["levels"] else "cases")]
     series = [
         Series(level, scores[among, 0], scores[among, 1], names[among].tolist())
-        for place, level in levels.items()
+        for place, level in levels
         if (among := np.array([value == place for value in groups["values"]])).any()
     ]
     caption = (
