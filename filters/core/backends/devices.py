@@ -1,5 +1,7 @@
 """Choosing a back end. Torch is imported only if it is asked for, or would pay."""
 
+import ctypes
+import os
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -53,8 +55,15 @@ def backend_for(device: str) -> FullBackend:
     raise BadInput(f"The device {device!r} could not be started ({cause}). Use 'cpu'.")
 
 
+def _has_driver() -> bool:
+    """Whether NVIDIA's driver is installed. Torch takes seconds to say so."""
+    with suppress(OSError):
+        return bool(ctypes.CDLL("nvcuda" if os.name == "nt" else "libcuda.so.1"))
+    return False
+
+
 def _has_gpu(free_bytes: float) -> bool:
-    if not (find_spec("torch") and find_spec("triton")):
+    if not (_has_driver() and find_spec("torch") and find_spec("triton")):
         return False
     from shapefilters.core.backends.gpu.running import has_room
 

@@ -48,6 +48,7 @@ def test_auto_passes_over_a_gpu_that_does_not_start(monkeypatch):
     def broken(name):
         raise RuntimeError("Failed to find C compiler")
 
+    monkeypatch.setattr(devices, "_has_driver", lambda: True)
     monkeypatch.setattr("shapefilters.core.backends.gpu.running.has_room", lambda needed: True)
     monkeypatch.setattr("shapefilters.core.backends.gpu.tensors.Torch", broken)
     monkeypatch.setattr(devices, "backend_for", devices.backend_for.__wrapped__)
@@ -72,6 +73,8 @@ def test_without_torch_a_device_asks_for_the_extra(monkeypatch):
         devices.chosen_device("cuda:3", Work(1))
 
 
-def test_a_small_job_does_not_import_torch():
-    script = "import sys, shapefilters.core.backends.devices as d; d.chosen_device('auto', d.Work(0.2), 5)"
+@pytest.mark.parametrize(("seconds", "driver"), [(0.2, True), (1e6, False)])
+def test_a_small_job_or_a_machine_with_no_driver_does_not_import_torch(seconds, driver):
+    script = f"import sys, shapefilters.core.backends.devices as d; d._has_driver = lambda: {driver}"
+    script += f"; d.chosen_device('auto', d.Work({seconds}), 5)"
     subprocess.run([sys.executable, "-c", f"{script}; sys.exit('torch' in sys.modules)"], check=True)
