@@ -27,7 +27,8 @@ from shapefilters.core.transform import transform
 _POLISHING = 8000, 8000, 30_000, 120_000  # The most vertices in each step.
 _START_SAMPLES = 2048
 _ERROR_SAMPLES = 4096
-_ENOUGH = 4  # So many crowns that fit tightly are of one mouth, and can hold the deformation.
+_ENOUGH = 4  # So many crowns that fit tightly can hold the deformation,
+_OWN = 0.08  # and are of one mouth if within so many mm. Two people's lower incisors can fit within 0.1.
 _ON_SURFACE = 0.5  # mm
 _CLOSE = 0.04  # Crowns that fit to within so many mm are not distorted.
 _DISTORTED = 0.8  # They are, if deforming them with the scan leaves under this share of the misfit.
@@ -55,7 +56,8 @@ class Expansion:
 
     @property
     def one_mouth(self) -> bool:
-        return self.likeness.one_mouth or len(_firm(self.crowns, self.matches)) >= _ENOUGH
+        own = sum(match.misfit < _OWN for match in _firm(self.crowns, self.matches))
+        return self.likeness.one_mouth or own >= _ENOUGH
 
     def reversed(self) -> "Expansion":
         return replace(

@@ -19,7 +19,7 @@ Carry = Callable[[Oriented], Oriented]
 
 # A misfit is the distance, in mm, within which this share of a body lies. The rest may be a bracket.
 _SHARE = 0.7
-TIGHT = 0.12  # Different teeth do not fit so closely.
+TIGHT = 0.12  # A mouth's other teeth do not fit so closely.
 LOOSE = 0.3  # Nor does one tooth fit so badly, unless its shape has changed.
 _TIMES = 2.5  # Between the two, a crown may fit so many times worse than the pair's usual one.
 _FARTHEST = 15.0  # No tooth is sought farther from its place in the other scan's frame.

@@ -19,7 +19,7 @@ _GUM_BELOW, _CROWNS_ABOVE = -8.0, -5.0
 _GENTLE = 0.96  # The mean cosine between a gum patch's normals. Its folds at the teeth are alike in everyone.
 _FEWEST = 100
 # Between different people, and between the two halves of one arch, the correlations stayed below these.
-_SAME_GUM, _SAME_CROWNS = 0.6, 0.93
+_SAME_GUM, _SAME_CROWNS = 0.65, 0.93
 
 
 @dataclass(frozen=True)

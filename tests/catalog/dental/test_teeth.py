@@ -211,3 +211,9 @@ def test_the_crowns_and_the_measured_lines_are_layers():
     for kind in "width", "cusp_width", "gum_width":
         assert np.isclose(drawn_lengths, result[f"molar_{kind}_after"]).any()
     assert f"molar {result['molar_width_after']:.1f} mm" in doc[drawn["mesh_id"]].find(Marks).lines
+
+
+@needs_data
+@pytest.mark.parametrize("names", [("lower_02", "lower_04"), ("lower_08", "lower_10")])
+def test_two_people_s_lower_incisors_do_not_make_them_one_patient(names):
+    assert "two patients" in measured(*(real(name).mesh for name in names))["reason"]
