@@ -81,7 +81,7 @@ def _ordination(cohort: Cohort, study: Study, unit: str) -> Chart:
     groups = colors[0] if colors and "levels" in colors[0] else {"levels": [], "values": [None] * len(names)}
     levels = [*enumerate(groups["levels"]), (None, "no group" if groups["levels"] else "cases")]
     series = [
-        Series(level, scores[among, 0], scores[among, 1], names[among].tolist())
+        Series(str(level), scores[among, 0], scores[among, 1], names[among].tolist())
         for place, level in levels
         if (among := np.array([value == place for value in groups["values"]])).any()
     ]
