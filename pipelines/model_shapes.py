@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from shapefilters.catalog.models.corresponded import size_of
 from shapefilters.core.arrays import Faces, Floats, Mask
 from shapefilters.core.errors import BadInput
 from shapefilters.core.transform import transform
@@ -28,6 +29,7 @@ class ModelShapes:
     scores: Floats  # (N, modes)
     unit: str
     scaled: bool
+    sizes: Floats | None = None  # (N,) RMS radii before any scaling. A model of format 1 has none.
     fields: dict[str, Floats] = field(default_factory=dict)  # Each (N, n), with NaN where a case has none.
 
 
@@ -50,6 +52,7 @@ def write_model_shapes(doc: Document, study: Study) -> None:
         "scores": study.model.scores,
         "unit": study.unit,
         "scaled": study.scaled,
+        "sizes": [size_of(layer, shape).radius for layer, shape in zip(layers, shapes, strict=True)],
         "field_names": np.array(fields, str),
         "fields": [[layer.fields.get(name, absent) for layer in layers] for name in fields],
     }
@@ -80,6 +83,6 @@ def read_model_shapes(folder: Path, format_version: int) -> ModelShapes:
             fields = dict(zip(file["field_names"].tolist(), file["fields"], strict=True))
             plain = {key: file[key].tolist() for key in ("names", "unit", "scaled")}
             arrays = {key: file[key] for key in ("shapes", "faces", "observed", "scores")}
-            return ModelShapes(**plain, **arrays, fields=fields)
+            return ModelShapes(**plain, **arrays, sizes=file.get("sizes"), fields=fields)
     except Exception as error:
         raise BadInput(f"{folder / _FILE}: the file is damaged.") from error

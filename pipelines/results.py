@@ -1,6 +1,7 @@
 """A run as an object: started from Python, or opened from its folder."""
 
 import json
+import math
 import os
 import warnings
 from collections.abc import Iterable, Mapping
@@ -8,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from shapefilters.catalog.models.corresponded import Size
 from shapefilters.core.arrays import Faces, Floats, Mask
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
@@ -107,13 +109,16 @@ class Run:
 
         ms, model, last = MeshSet(), self._model, list(self.cases).index("included")
         frame = Frame(model.unit, "mm" if model.unit else "", resized=model.scaled)
-        cells = read_written_table(self.folder / "cases.csv", text=None).set_index("name").fillna("")
+        cells = read_written_table(self.folder / "cases.csv", text=None).astype(object)
+        cells = cells.where(cells.notna(), "").set_index("name")
         for k, name in enumerate(model.names):
             row = {
                 key_of(title).removeprefix("table_"): cell
                 for title, cell in cells.loc[name][last + 1 :].items()
             }
             layer = Layer(name, Mesh(model.shapes[k], model.faces), frame=frame, case=name, metadata=row)
+            if model.scaled:
+                layer = layer.with_side(Size(math.nan if model.sizes is None else float(model.sizes[k])))
             values = {key: field[k] for key, field in model.fields.items()}
             values |= {} if model.observed.all() else {"observed": model.observed[k].astype(float)}
             write_layer(ms, layer.with_file_values(values))

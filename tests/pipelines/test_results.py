@@ -56,6 +56,18 @@ def test_a_run_from_python_gives_what_its_model_saw(study, tmp_path):
     np.testing.assert_allclose(ms.generate_shape_model()["scores"], run.scores, atol=1e-9)
 
 
+def test_a_reopened_run_knows_the_sizes_that_it_removed(study, tmp_path):
+    tests = ("generate_shape_association_maps", {"formula": "log(size)", "table": "tests.csv"})
+    steps = script(tmp_path / "p.mlx", *STEPS, tests)
+    run = shapefilters.run_pipeline(steps, study / "scans", tmp_path / "out", values={"permutations": 99})
+    ms = run.meshset()
+    (again,) = ms.generate_shape_association_maps(formula="log(size)", permutations=99)["tests"]
+    assert [again["f"], again["p"]] == pytest.approx(run.table("tests.csv").loc[0, ["f", "p"]].tolist())
+    sizes = ms.save_semilandmarks(tpsfile=tmp_path / "all.tps")["centroid_sizes"]
+    scans = [read_mesh(study / "scans" / f"{name}.ply").vertices for name in run.names]
+    assert sizes == pytest.approx([np.linalg.norm(scan - scan.mean(axis=0)) for scan in scans])
+
+
 @pytest.mark.parametrize("pipeline", ["aorta_ssm", "gpsa"])
 def test_the_shapes_of_a_workflow_give_its_scores(demo, pipeline):
     run = shapefilters.open_run(demo(pipeline))

@@ -20,7 +20,7 @@ from shapefilters.layers import Layer
 
 @dataclass(frozen=True)
 class Size:
-    """Side data: a layer's RMS radius in the world, before a filter removed its size."""
+    """Side data: a layer's RMS radius in the world, before a filter removed its size. NaN if that is lost."""
 
     radius: float
 

@@ -93,7 +93,7 @@ def generate_size_corrected_shapes(
         return {}
     responses = Responses.of(doc, subject)
     known = Variables(doc, responses.cohort)
-    size = Variable("size", known.figures["size"])
+    size = Variable("size", known.sizes)
     groups = None if key_of(allometry) in _ONE_SLOPE else known.get(allometry, "groups")
     responses, logs = _at_one_size(responses, size.values), np.log(size.values)
     anova = Anova(responses, permutations, seed)

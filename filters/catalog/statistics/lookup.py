@@ -12,6 +12,7 @@ import numpy as np
 from shapefilters.catalog.models.corresponded import Corresponded, size_of
 from shapefilters.catalog.statistics.columns import Kind, Rows, Unclear, column_in, read_column
 from shapefilters.catalog.statistics.variables import Variable
+from shapefilters.core.arrays import Floats
 from shapefilters.core.errors import BadInput
 from shapefilters.document import Document
 from shapefilters.io.tables import key_of
@@ -90,6 +91,13 @@ class Variables:
         return {f"table_{key}" if key in self.figures else key: cell for key, cell in row.items()}
 
     @property
+    def sizes(self) -> Floats:
+        """(N,) RMS radii before any scaling."""
+        if np.isnan(self.figures["size"]).all():
+            raise BadInput("The run that scaled these shapes did not keep their sizes. Run its command again.")
+        return self.figures["size"]
+
+    @property
     def describing(self) -> list[str]:
         """The user's columns that describe the cases."""
         return [key for key in self.keys if key.removeprefix("table_") not in _INSTRUCTIONS]
@@ -111,7 +119,7 @@ class Variables:
             )
         if key not in self.keys:
             if key in self.figures and kind != "groups":
-                return Variable(key, self.figures[key])
+                return Variable(key, self.sizes if key == "size" else self.figures[key])
             raise BadInput(f"The table has no column '{name}'.{suggestion(key, [*self.keys, *self.figures])}")
         self.read[key] = read_column(*column_in(self.rows, key), kind)
         return self.read[key]

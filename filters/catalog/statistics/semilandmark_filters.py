@@ -49,7 +49,7 @@ def save_semilandmarks(
     usual = np.flatnonzero(shown >= min(0.5, shown.max()))
     chosen = usual[farthest_points(cohort.mean.vertices[usual], semilandmarks)]
     points, seen, path = cohort.shapes[:, chosen], observed[:, chosen], doc.folder / tpsfile
-    scales = (Variables(doc, cohort).figures["size"] / [spread(shape) for shape in cohort.shapes]).tolist()
+    scales = (Variables(doc, cohort).sizes / [spread(shape) for shape in cohort.shapes]).tolist()
     sizes = np.sqrt(len(chosen) * points.var(axis=1).sum(axis=1)) * scales
     points = points.round(_DIGITS - int(np.ceil(np.log10(spread(points[0])))))
     files = {path: points}
