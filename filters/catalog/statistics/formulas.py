@@ -93,13 +93,22 @@ class Formula:
         for place, name in enumerate(self.names):
             values = variables[name].values[cases]
             frame[f"_v{place}_"] = pd.Categorical(values.astype(int)) if variables[name].levels else values
+        for factor in (str(factor) for term in self._parsed for factor in term.factors):
+            # Some functions would take the groups' places in the alphabet for amounts.
+            places = [] if re.fullmatch(r"_v\d+_|C\(.*\)", factor) else re.findall(r"_v(\d+)_", factor)
+            for name in (self.names[int(place)] for place in places):
+                if variables[name].levels:
+                    raise self._refusal(
+                        f"'{name}' was read as groups, and {factor} needs numbers. If it holds amounts, "
+                        "name it in 'covariates' too"
+                    )
         try:
             with warnings.catch_warnings(action="ignore"):  # Of the log of 0, which is refused below.
                 matrix = self._parsed.get_model_matrix(
                     frame, context={"sqrt": np.sqrt}, output="numpy", na_action="ignore"
                 )
         except Exception as error:
-            raise self._refusal(f"Is a function given groups? ({str(error).splitlines()[0][:200]})") from None
+            raise self._refusal(str(error).splitlines()[0][:200]) from None
         terms = []
         for term, place in matrix.model_spec.term_slices.items():
             columns, name = np.asarray(matrix, float)[:, place], self._spelled(str(term))

@@ -93,6 +93,17 @@ def test_a_bad_name_or_formula_is_refused_before_a_run(values, message):
     spec.precheck(spec.check({"formula": "log(size) * SEX + pc1", "covariates": "diameter_max"}), table)
 
 
+@pytest.mark.parametrize("formula", ["scale(site)", "poly(site, 2)", "sex * center(site)", "log(site)"])
+def test_a_function_never_takes_the_numbering_of_groups_for_amounts(formula):
+    amounts = np.tile([1, 2, 50], 10)
+    doc = document(SHAPES, FACES, site=amounts, dose=amounts, sex=TABLE["sex"])
+    with pytest.raises(BadInput, match="'site' was read as groups"):
+        asked(doc, formula=formula)
+    named, _ = asked(doc, formula=formula, covariates="site", permutations=19)
+    plain, _ = asked(doc, formula=formula.replace("site", "dose"), permutations=19)
+    assert [row["f"] for row in named.values()] == [row["f"] for row in plain.values()]
+
+
 def test_subjects_are_permuted_whole_or_within():
     patient, years = np.repeat(np.arange(7), 2), np.tile([0, 2], 7)
     shapes = SHAPES[patient] + 0.01 * years[:, None, None] * BULGE + RNG.normal(0, 0.002, SHAPES[:14].shape)
