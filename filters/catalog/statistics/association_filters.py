@@ -10,6 +10,7 @@ from shapefilters.catalog.statistics.formulas import Formula
 from shapefilters.catalog.statistics.lookup import Variables, check_name, listed
 from shapefilters.catalog.statistics.responses import Responses
 from shapefilters.catalog.statistics.subjects import subjects_of
+from shapefilters.catalog.statistics.titles import is_personal
 from shapefilters.catalog.statistics.variables import Variable, grouping
 from shapefilters.core.errors import BadInput
 from shapefilters.document import Document
@@ -97,6 +98,8 @@ def _test_columns(anova: Anova, known: Variables, adjusting: list[Variable], ref
                     f"'{name}' has many small groups. If each is one person or animal, no p is right until "
                     f"you set subject={name}."
                 )
+            if is_personal(name):  # The report would print its values.
+                raise BadInput("It may tell who someone is. To test it, name it in 'groups'.")
             if 2 * len(variable.levels) > count:
                 raise BadInput("Its values differ too often to be groups.")
             anova.test_variable(variable, adjusting)

@@ -95,7 +95,8 @@ def _looks_like_records(distinct: Floats, count: int, cells: Sequence[str]) -> b
 
 def _unasked(key: str, cells: Sequence[str]) -> Variable:
     """The column as what its title and its cells show it to be."""
-    either = f"Name it in 'groups' (--set groups={key}) or in 'covariates'."
+    setting = f'"groups={key}"' if re.search(r"\W", key) else f"groups={key}"
+    either = f"Name it in 'groups' (--set {setting}) or in 'covariates'."
     present, meaning = [cell for cell in cells if not is_missing(cell)], meaning_of(key)
     if not present:
         raise Unclear("It is empty.")

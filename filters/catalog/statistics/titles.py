@@ -32,6 +32,10 @@ _MEANINGS: dict[Meaning, re.Pattern[str]] = {
         "phone surname name initial"
     ),
 }
+_PERSONAL = re.compile(
+    r"(table|(patient|subject|donor|family|first|last|given|full|middle|maiden|sur|fore|vor|nach)s?)?names?"
+    r"|initials|(home|street|e?mail)?address|street|post(al)?code|zip(code)?|(tele)?phone(number|no)?|e?mail"
+)
 _COUNTING = {"number", "no", "nr", "num", "n", "#"}
 _JOINING = {"of", "at", "in", "since", "after", "before", "per", "by", "to", "from"}
 
@@ -43,6 +47,11 @@ def words_of(title: str) -> list[str]:
 
 def has_word(title: str, pattern: re.Pattern[str]) -> bool:
     return any(map(pattern.fullmatch, words_of(title)))
+
+
+def is_personal(title: str) -> bool:
+    """Whether a column tells who someone is, or where they live."""
+    return bool(_PERSONAL.fullmatch("".join(words_of(title))))
 
 
 def meaning_of(title: str) -> Meaning | None:

@@ -104,6 +104,14 @@ def test_a_function_never_takes_the_numbering_of_groups_for_amounts(formula):
     assert [row["f"] for row in named.values()] == [row["f"] for row in plain.values()]
 
 
+@pytest.mark.parametrize("title", ["surname", "last_name", "table_name", "post code", "address"])
+def test_names_and_addresses_that_twins_share_are_not_tested_unasked(title):
+    doc = document(SHAPES, FACES, sex=TABLE["sex"], **{title: np.repeat([f"Zq{c}" for c in "abcdef"], 5)})
+    rows, result = asked(doc, permutations=19)
+    assert list(rows) == result["columns"] == ["sex"] and "zq" not in repr(result).lower()
+    assert asked(doc, groups=title, permutations=19)[0][title]["df"] == 5
+
+
 def test_subjects_are_permuted_whole_or_within():
     patient, years = np.repeat(np.arange(7), 2), np.tile([0, 2], 7)
     shapes = SHAPES[patient] + 0.01 * years[:, None, None] * BULGE + RNG.normal(0, 0.002, SHAPES[:14].shape)
