@@ -32,6 +32,7 @@ _INSTRUCTIONS = {
     "inlet_cut",
     "descending_cut",
 }
+_ONE_LETTER_OFF = 0.91  # The likeness of two names of a dozen letters. Two real figures differ by more.
 
 
 def listed(names: str) -> list[str]:
@@ -39,10 +40,15 @@ def listed(names: str) -> list[str]:
     return [] if key_of(names) in ("auto", "none") else [key_of(n) for n in names.split(",") if n.strip()]
 
 
+def _figure_names() -> set[str]:
+    """The figures that the filters say they return. Others of their families exist."""
+    texts = (spec.help.returns.description or "" for spec in filters().values() if spec.help.returns)
+    return {name for text in texts for name in re.findall(r"`(\w{3,})`", text)} | {"size", "pc3"}
+
+
 def _could_be_figure(key: str, *, exactly: bool) -> bool:
     """Whether some filter says that it returns a figure of this name or, if not `exactly`, of its family."""
-    texts = (spec.help.returns.description or "" for spec in filters().values() if spec.help.returns)
-    names = {name for text in texts for name in re.findall(r"`(\w{3,})`", text)} | {"size", "pc3"}
+    names = _figure_names()
     families = tuple(f"{name.partition('_')[0]}_" for name in names if name[0] != "_")
     return key in names or (not exactly and key.startswith(families))
 
@@ -64,6 +70,9 @@ def check_name(rows: Rows, name: str, kind: Kind | None = None, *, lenient: bool
     key = key if key in keys else key.removeprefix("table_")
     if key not in keys and kind != "groups":
         slip = bool(get_close_matches(key, keys, cutoff=0.8))
+        meant = get_close_matches(key, _figure_names(), 1, _ONE_LETTER_OFF)
+        if meant and key not in meant and not slip and not key[-1].isdigit():
+            raise BadInput(f"There is no column or figure '{key}'. Did you mean '{meant[0]}'?")
         if _could_be_figure(key, exactly=slip) or (lenient and not slip):
             return
     with _naming(key):
@@ -94,7 +103,9 @@ class Variables:
     def sizes(self) -> Floats:
         """(N,) RMS radii before any scaling."""
         if np.isnan(self.figures["size"]).all():
-            raise BadInput("The run that scaled these shapes did not keep their sizes. Run its command again.")
+            raise BadInput(
+                "The run that scaled these shapes did not keep their sizes. Run its command again."
+            )
         return self.figures["size"]
 
     @property

@@ -73,6 +73,8 @@ def test_a_term_that_a_later_one_explains_is_pointed_out():
         ({"adjust": "agge"}, "Did you mean 'age'"),
         ({"formula": "log(size) + no_such_thing"}, "no column 'no_such_thing'"),
         ({"formula": "sex + diameter_cr"}, "Did you mean 'diameter_ct'"),
+        ({"formula": "sex + diameter_mean + curvature_mx"}, "Did you mean 'curvature_max'"),
+        ({"covariates": "tortuousity"}, "Did you mean 'tortuosity'"),
         ({"formula": "sex + crp"}, "'crp' is unclear"),
         ({"covariates": "sex"}, "should hold numbers"),
         ({"groups": "site"}, "the same for all"),
