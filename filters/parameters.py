@@ -26,6 +26,12 @@ class InputFile(str):
     """The path of a file that a filter reads; empty for none."""
 
 
+class InputTable(InputFile):
+    """The path of a table. From Python it may instead stand for a DataFrame, and is then empty."""
+
+    frame: Any = None
+
+
 class OutputFile(str):
     """The path of a file that a filter writes. A run keeps it inside its output folder."""
 
@@ -52,7 +58,7 @@ class Parameter:
     """One keyword parameter of a filter."""
 
     name: str
-    kind: type  # bool, int, float, str, MeshId, InputFile or OutputFile
+    kind: type  # bool, int, float, str, MeshId, InputFile, InputTable or OutputFile
     default: Any
     help: str
     choices: tuple[str, ...] = ()
@@ -79,9 +85,13 @@ class Parameter:
             if word in self.choices:
                 return word
             raise self._refusal(value, f"one of {', '.join(self.choices)}")
+        if self.kind is InputTable and hasattr(value, "columns"):
+            table = InputTable()
+            table.frame = value
+            return table
         if issubclass(self.kind, str):
             if isinstance(value, str | Path):
-                return self.kind(os.fspath(value))
+                return value if type(value) is self.kind else self.kind(os.fspath(value))
             raise self._refusal(value, "text")
         if self.kind is bool:
             if (truth := _BOOLEANS.get(str(value).strip().lower())) is None:

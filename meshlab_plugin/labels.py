@@ -125,7 +125,7 @@ def browse_for(parameter: Parameter) -> str:
     """What its Browse button chooses: a file to `open` or to `save`, a `folder`, or nothing."""
     if parameter.kind is OutputFile:
         return "folder" if re.search(r"folder$|^out$", parameter.name) else "save"
-    return "open" if parameter.kind is InputFile else ""
+    return "open" if issubclass(parameter.kind, InputFile) else ""
 
 
 def menu_group(spec: Filter) -> str:

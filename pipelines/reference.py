@@ -3,7 +3,7 @@
 import textwrap
 
 from shapefilters.document import MeshId
-from shapefilters.parameters import InputFile, OutputFile, Parameter
+from shapefilters.parameters import InputFile, InputTable, OutputFile, Parameter
 from shapefilters.pipelines.plan import built_in_pipelines, load_pipeline
 from shapefilters.registry import Filter, filters
 from shapefilters.session import stock
@@ -16,6 +16,7 @@ _KINDS = {
     str: "text",
     MeshId: "layer id",
     InputFile: "path",
+    InputTable: "path",
     OutputFile: "output path",
 }
 

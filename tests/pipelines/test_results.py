@@ -68,6 +68,14 @@ def test_a_reopened_run_knows_the_sizes_that_it_removed(study, tmp_path):
     assert sizes == pytest.approx([np.linalg.norm(scan - scan.mean(axis=0)) for scan in scans])
 
 
+def test_a_dataframe_adds_its_columns_to_a_reopened_run(study, tmp_path):
+    table = pd.DataFrame({"name": NAMES, "patient": list("aabcde"), "diet": list("xxxxyy")})
+    ms = shapefilters.run_pipeline(study / "p.mlx", study / "scans", tmp_path, metadata=table).meshset()
+    ms.set_case_metadata(table=pd.DataFrame({"diet": list("uuuvv")}, index=NAMES[:5]))
+    (test,) = ms.generate_shape_association_maps(permutations=19)["tests"]
+    assert (test["groups"], test["cases_without_value"], test["subjects"]) == ("u: 3; v: 2", 1, 4)
+
+
 @pytest.mark.parametrize("pipeline", ["aorta_ssm", "gpsa"])
 def test_the_shapes_of_a_workflow_give_its_scores(demo, pipeline):
     run = shapefilters.open_run(demo(pipeline))

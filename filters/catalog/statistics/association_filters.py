@@ -17,30 +17,35 @@ from shapefilters.document import Document
 from shapefilters.findings import Confidential
 from shapefilters.io.metadata import read_metadata
 from shapefilters.io.tables import key_of, write_table
-from shapefilters.parameters import InputFile, OutputFile, Seed
+from shapefilters.parameters import InputFile, InputTable, OutputFile, Seed
 from shapefilters.registry import Result, register
 
 _MANY_GROUPS = 5
 
 
 @register("Attach Table of Cases", cohort=True)
-def set_case_metadata(doc: Document, *, table: InputFile = InputFile("")) -> Result:
+def set_case_metadata(doc: Document, *, table: InputTable = InputTable("")) -> Result:
     """Give each layer its row of a table of groups and covariates, as `--metadata` does in a run.
 
+    The layers keep the columns of an earlier table that this one lacks.
+
     Args:
-        table: A CSV or xlsx file, with the layers' names in one of its columns.
+        table: A CSV or xlsx file, or in Python a DataFrame, with the layers' names in one of its columns.
 
     Returns:
         `unmatched`, which lists the names that match no layer and the layers that have no row.
     """
-    if not table:
+    if not table and table.frame is None:
         raise BadInput("Name the CSV or xlsx file as 'table'.")
     cases = {mesh_id: layer for mesh_id, layer in doc.layers.items() if layer.case}
-    found = read_metadata(table, list(dict.fromkeys(layer.case for layer in cases.values())) or [""])
+    names = list(dict.fromkeys(layer.case for layer in cases.values()))
+    found = read_metadata(table or table.frame, names or [""])
     for mesh_id, layer in cases.items():
-        if layer.case in found.rows:
-            row = found.table.rows[found.rows[layer.case]]
-            doc[mesh_id] = replace(layer, metadata={key: cell for key, cell in row.items() if key != "name"})
+        row = found.table.rows[found.rows[layer.case]] if layer.case in found.rows else {}
+        kept = {key: cell for key, cell in layer.metadata.items() if key not in found.table.titles}
+        cells = kept | {key: cell for key, cell in row.items() if key != "name"}
+        if cells != layer.metadata:
+            doc[mesh_id] = replace(layer, metadata=cells)
     return {"unmatched": Confidential(" ".join(found.notes))}
 
 
