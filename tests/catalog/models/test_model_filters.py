@@ -110,7 +110,7 @@ def test_a_column_with_a_figures_name_is_told_from_it(tmp_path):
 def test_every_usable_column_is_tested_and_the_rest_are_named(tmp_path):
     ms, result = asked(tmp_path)
     stage, *pairs, age = result["tests"]
-    assert (stage["groups"], stage["p"] < 0.05) == ("Mild: 6; none: 6; severe: 6", True)
+    assert (stage["groups"], stage["p"] < 0.05) == ("none: 6; Mild: 6; severe: 6", True)
     assert [pair["p_holm"] < 0.05 for pair in pairs] == [False, True, True]
     assert (age["test"], age["cases"], age["cases_without_value"], age["p"] > 0.05) == (
         "regression",
