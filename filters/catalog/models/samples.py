@@ -9,10 +9,11 @@ from shapefilters.catalog.vessels.aorta_layers import identified
 from shapefilters.core.arrays import Floats, Indices, Mask, Points, dots, lengths
 from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
-from shapefilters.core.mesh.holes import close_holes
+from shapefilters.core.mesh.holes import close_holes, rim_centre
 from shapefilters.core.mesh.quality import folds
 from shapefilters.core.procrustes.generalised import spread
 from shapefilters.core.registration.untangle import tangled_faces, untangled
+from shapefilters.core.search.crossings import crossing_faces
 from shapefilters.core.vessels.aorta import Aorta, Course
 from shapefilters.core.vessels.carrying import CourseCarrier
 from shapefilters.core.vessels.inlet import starts_at
@@ -78,6 +79,8 @@ class Sampler:
             self.mean = self.mean.flipped()
         self.rims = named_rims(self.mean, ends) if ends else {}
         self.carrier = _carrier(self.mean, ends.centres[0]) if ends else None
+        lidded = close_holes(self.mean, self.mean.rims)
+        self.wall = Wall(lidded, np.arange(len(self.mean.vertices), len(lidded.vertices)))
         self.sides = self._sides(self.mean)
         # A skull has sharp edges and plates that touch. Those of its mean are no fault of a sample.
         self.excused = np.zeros(len(self.mean.faces), bool)
@@ -93,12 +96,15 @@ class Sampler:
     def _mesh(self, coefficients: Floats) -> Mesh:
         return self.mean.with_vertices(self.model.mesh(coefficients * np.sqrt(self.model.variances)).vertices)
 
-    def measures(self, mesh: Mesh) -> dict[str, float]:
+    def _wall(self, mesh: Mesh) -> Wall:
+        lids = [rim_centre(mesh, rim) for rim in self.mean.rims]
+        return self.wall.with_vertices(np.vstack([mesh.vertices, *lids]))
+
+    def measures(self, mesh: Mesh, wall: Wall | None = None) -> dict[str, float]:
         """Those of any surface, and those of a vessel if it is one."""
         measures = {"size": spread(mesh.vertices), "area": mesh.area}
         if self.carrier:
-            lidded = close_holes(mesh, mesh.rims)
-            wall = Wall(lidded, np.arange(len(mesh.vertices), len(lidded.vertices)))
+            wall = wall or self._wall(mesh)
             course, centerline = self.carrier(wall, mesh.vertices)
             found = measure(course, profile_of(wall, course, centerline))
             measures |= {name: value for name, value in found.items() if isinstance(value, float)}
@@ -111,16 +117,21 @@ class Sampler:
         drawn = self._mesh(coefficients)
         if (dots(self._sides(drawn), self.sides) < 0).mean() > _TURNED:
             return Sample(coefficients, drawn.vertices, {}, "A part of it is turned inside out.")
-        mesh, faults, mended = sound(drawn, list(self.rims.values()), self.excused)
-        fault = ""
+        rims = list(self.rims.values())
+        mesh = flat = with_flat_rims(drawn, rims)
+        # Most vessels have no fault, and then one tree serves the check and the measures.
+        wall, faults, mended, fault = self._wall(flat) if self.carrier else None, 0, 0.0, ""
+        if not wall or len(folds(flat)) or crossing_faces(wall.tree).any():
+            mesh, faults, mended = sound(flat, rims, self.excused)
         if faults or mended > _TOUCH_UP * mesh.radius:
-            mesh, mended = with_flat_rims(drawn, list(self.rims.values())), 0.0
+            mesh, mended = flat, 0.0
             fault = (
                 f"It has {len(folds(mesh))} folds, and {tangled_faces(mesh).sum()} folded or crossing faces."
             )
-        elif any(is_pinched(mesh.vertices[rim]) for rim in self.rims.values()):
+        elif any(is_pinched(mesh.vertices[rim]) for rim in rims):
             fault = "One of its openings is pinched."
         try:
-            return Sample(coefficients, mesh.vertices, self.measures(mesh), fault, mended)
+            measures = self.measures(mesh, wall if mesh is flat else None)
+            return Sample(coefficients, mesh.vertices, measures, fault, mended)
         except BadInput as error:
             return Sample(coefficients, mesh.vertices, {}, str(error))

@@ -6,6 +6,7 @@ faces still do when they are closed.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
@@ -66,7 +67,8 @@ def with_flat_rims(mesh: Mesh, rims: Sequence[Indices]) -> Mesh:
     moves, graph = np.zeros(mesh.vertices.shape), None
     openings = [Opening.of(mesh.vertices[rim]) for rim in rims]
     for rim, opening in zip(rims, openings, strict=True):
-        heights = (mesh.vertices - opening.centre) @ opening.normal
+        heights = np.zeros(len(mesh.vertices))
+        heights[rim] = (mesh.vertices[rim] - opening.centre) @ opening.normal
         if (highest := np.abs(heights[rim]).max()) > _FLAT * opening.diameter:
             graph = mesh.graph(mesh.edge_lengths) if graph is None else graph
             reach = max(opening.diameter / 2, _GENTLE * highest)
@@ -83,9 +85,10 @@ def with_flat_rims(mesh: Mesh, rims: Sequence[Indices]) -> Mesh:
     return mesh.with_vertices(vertices)
 
 
-def _band(outer: Indices, inner: Indices) -> Faces:
-    """The faces between two loops of vertices that start side by side. The inner may be one vertex."""
-    n, m = len(outer), len(inner)
+@lru_cache(maxsize=1024)
+def _band(n: int, m: int) -> Faces:
+    """The faces between a loop of n vertices and one of the next m, or a point. They start side by side."""
+    outer, inner = np.arange(n), n + np.arange(m)
     turns = np.r_[(np.arange(n) + 0.5) / n, (np.arange(m * (m > 1)) + 0.5) / m]
     on_outer = np.argsort(turns, kind="stable") < n
     i: Indices = np.cumsum(on_outer) - on_outer
@@ -115,10 +118,11 @@ def _extension(loop: Points, rows: int, diameters: float) -> list[Points]:
 def _cap(loop: Points) -> list[Points]:
     """Ever smaller loops within a flat one, down to its centre, with about its spacing."""
     count, centre = len(loop), Opening.of(loop).centre
-    loops = []
+    loops, sides = [], np.roll(loop, -1, axis=0) - loop
     for share in np.linspace(1, 0, max(round(count / (2 * np.pi * _ROW)), 1) + 1)[1:-1]:
-        places = np.linspace(0, count, round(share * count), endpoint=False)
-        curve = np.column_stack([np.interp(places, np.arange(count), x, period=count) for x in loop.T])
+        points = round(share * count)
+        corners, rest = np.divmod(np.arange(points) * count, points)
+        curve = loop[corners] + (rest / points)[:, None] * sides[corners]
         loops.append(centre + share * (curve - centre))
     return [*loops, centre[None]]
 
@@ -149,7 +153,7 @@ def closed(
         for row, points in enumerate([*tube, *_cap(end)]):
             inner = count + np.arange(len(points))
             vertices.append(points)
-            faces.append(_band(outer, inner))
+            faces.append(np.concatenate([outer, inner])[_band(len(outer), len(inner))])
             labels.append((0 if row < rows else k + 1, k))
             outer, count = inner, count + len(points)
         openings.append(Opening.of(end))

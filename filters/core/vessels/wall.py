@@ -1,5 +1,6 @@
 """A vessel wall, closed so that it has an inside."""
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,6 +44,15 @@ class Wall:
         # A mesh of its own, so that the surface and the wall that it keeps form no cycle.
         mesh = closed.with_vertices(closed.vertices) if volume > 0 else closed.flipped()
         return cls(mesh, np.arange(len(surface.vertices), len(closed.vertices)))
+
+    def with_vertices(self, vertices: Points) -> "Wall":
+        """The wall with its vertices and lids at other (n, 3) positions. It needs no new edges or tree."""
+        moved = Wall(self.mesh.with_vertices(vertices), self.lids)
+        vars(moved.mesh).update(twins=self.mesh.twins)
+        vars(moved).update(tree=copy(self.tree), on_lid=self.on_lid)
+        moved.tree.boxes = np.empty_like(self.tree.boxes)
+        moved.tree.move(vertices)
+        return moved
 
     @cached
     def tree(self) -> Tree:

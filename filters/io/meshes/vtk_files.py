@@ -198,7 +198,8 @@ def write_vtp(
         surface.GetFieldData().AddArray(named)
     writer.SetInputData(surface)
     writer.WriteToOutputStringOn()  # So that a full disk is an OSError, and no line in VTK's log.
-    writer.SetCompressionLevel(1)
+    writer.SetCompressorTypeToNone()  # The lightest compression takes four times as long, to save half.
+    surface.GetPolys().ConvertTo32BitStorage()
     writer.Write()
     names = [quoteattr(name) for name in stand_ins]
     path.write_bytes(
