@@ -184,7 +184,7 @@ class Cohort:
             raise
         self._take_layers(doc, key)
         self.results |= applied.result
-        self.notes += applied.result.get("notes", [])
+        self.notes += [note for note in applied.result.get("notes", []) if note not in self.notes]
         self.progress(spec.title, 1, 1)
         self._log([applied.step], start, results=applied.result)
 

@@ -125,6 +125,6 @@ def generate_size_corrected_shapes(
         "allometry_tests": rows,
         "mesh_id": doc.add(replace(anova.maps[0], name="allometry")),
         "mesh_ids": ids,
-        "notes": anova.notes,
+        "notes": responses.doubts(subject) + anova.notes,
         "columns": known.used,
     }

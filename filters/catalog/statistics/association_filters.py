@@ -219,7 +219,10 @@ def generate_shape_association_maps(
     return {
         "tests": rows,
         "mesh_ids": [doc.add(layer) for layer in anova.maps],
-        "notes": anova.notes + remarks + _mark_copies(doc, responses),
+        "notes": responses.doubts(subject) * bool(rows)
+        + anova.notes
+        + remarks
+        + _mark_copies(doc, responses),
         "columns": known.used,
         "readings": known.readings() + left_out,
     }

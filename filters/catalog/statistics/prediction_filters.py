@@ -155,6 +155,6 @@ def generate_shape_prediction(
         "confusion": confusion,
         "prediction_folds": len(folds),
         "mesh_id": doc.add(_discriminant(responses, f"discriminant_{variable.name}", cases, fitted)),
-        "notes": notes,
+        "notes": responses.doubts(subject) + notes,
         "columns": known.used,
     }

@@ -1,12 +1,13 @@
 """What the filters that question a cohort share: its shapes or a field, in a region, and its subjects."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from shapefilters.catalog.models.corresponded import Corresponded, painted
 from shapefilters.catalog.models.regions import region_vertices
-from shapefilters.catalog.statistics.subjects import identical, joined, subjects_of
+from shapefilters.catalog.statistics.subjects import identical, joined, subjects_of, unnamed_subjects
 from shapefilters.catalog.statistics.variables import Variable
 from shapefilters.core.arrays import Floats, Indices, Mask, dots, lengths
 from shapefilters.core.colors import NO_VALUE, diverging
@@ -95,6 +96,14 @@ class Responses:
         return joined(
             self.originals, self.subject.values.astype(np.int64) if self.subject else self.originals
         )
+
+    def doubts(self, subject: str) -> list[str]:
+        """Notes on cases that are taken as independent, unasked, and seem not to be."""
+        if self.subject or key_of(subject) != "auto":
+            return []
+        cases = self.shown & (self.originals == np.arange(len(self.shown)))
+        rows = [layer.metadata for layer in compress(self.cohort.layers.values(), cases)]
+        return unnamed_subjects(rows, self.sample.condensed.of_cases(cases)) if rows else []
 
     def on_mean(self, values: Floats) -> Floats:
         """Values at the region's vertices, with NaN at all others."""

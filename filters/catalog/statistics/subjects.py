@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from shapefilters.catalog.statistics.columns import Rows, column_in
-from shapefilters.catalog.statistics.titles import any_of, has_word, words_of
+from shapefilters.catalog.statistics.titles import any_of, has_word, meaning_of, words_of
 from shapefilters.catalog.statistics.variables import ANSWERS, SIDES, Variable, grouping, meanings
 from shapefilters.core.arrays import Floats, Indices, Mask
 from shapefilters.core.statistics.sample import Sample
@@ -19,7 +19,7 @@ BY_NAME = "file name"  # Stands for a column where the cases' names tell the sub
 _BEING = (
     "patient(en)?|paciente|paziente|subject|sujet|sujeto|individu(al|um|o)?|person|participant|volunteer|"
     "proband(en)?|donor|cadaver|skeleton|animal|tier|mouse|rat|dog|pig|sheep|fish|child|subj|sub|indiv|ind|"
-    "pat|pt"
+    "pat|pt|horse|cow|goat|rabbit"
 )
 _NUMBER = "(id|identifier|no|nr|num|number|nummer|name|code|key|#)"
 _ASIDE = r"(study|unique|original|anon\w*|pseudo\w*)?"
@@ -30,6 +30,9 @@ _TITLES = (
 )
 _LASTING = any_of("sex gender species genus taxon genotype strain")  # What one subject has only one of.
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=\d)(?=[^\W\d])|(?<=[^\W\d])(?=\d)|(?<=[a-z])(?=[A-Z])")
+_FEWEST_REPEATS = 5
+_MOST_SCANS = 4  # Of a subject, on average: both sides, twice.
+_ALIKE = 0.5  # The variance within groups, as a share of that among all cases.
 _SAME = 1e-4  # Of the usual distance between two cases.
 
 
@@ -111,6 +114,24 @@ def subjects_of(rows: Rows, subject: str = "auto", names: Sequence[str] = ()) ->
     found = _told_apart(found, rows)
     alone = len(found.levels) + np.cumsum(~found.known) - 1
     return replace(found, values=np.where(found.known, found.values, alone))
+
+
+def unnamed_subjects(rows: Rows, sample: Sample) -> list[str]:
+    """A note on a column that may hold subjects, whatever its title: its small groups are alike in shape."""
+    values, found = sample.values.reshape(len(rows), -1), []
+    for key in dict.fromkeys(key for row in rows for key in row):
+        column = grouping(*column_in(rows, key))
+        count, groups = int(column.known.sum()), len(column.levels)
+        if min(groups, count - groups) >= _FEWEST_REPEATS and count <= _MOST_SCANS * groups:
+            parts = (values[column.values == group] for group in range(groups))
+            within = sum(len(part) * part.var(axis=0).sum() for part in parts) / (count - groups)
+            if within < _ALIKE * values[column.known].var(axis=0, ddof=1).sum():
+                found.append((meaning_of(key) == "measure", within, key))
+    return [
+        f"Cases that share their '{key}' are much alike. If each value is one person or animal, these "
+        f"results are wrong until you set subject={key}."
+        for *_, key in sorted(found)[:1]
+    ]
 
 
 def identical(sample: Sample) -> Mask:

@@ -114,6 +114,16 @@ def test_names_and_addresses_that_twins_share_are_not_tested_unasked(title):
     assert asked(doc, groups=title, permutations=19)[0][title]["df"] == 5
 
 
+def test_subjects_under_an_unknown_title_are_pointed_out():
+    twice = np.repeat(np.arange(15), 2)
+    columns = {"sex": TABLE["sex"][twice], "weight": twice + 50.5, "usnm": 7 * twice + 100}
+    doc = document(SHAPES[twice] + 0.3 * (SHAPES - SHAPES.mean(axis=0)), FACES, **columns)
+    (note,) = asked(doc, groups="sex", permutations=19)[1]["notes"]
+    assert "set subject=usnm" in note
+    for given, subject in [(doc, "usnm"), (doc, "none"), (document(SHAPES, FACES, **columns), "auto")]:
+        assert not asked(given, groups="sex", subject=subject, permutations=19)[1]["notes"]
+
+
 def test_subjects_are_permuted_whole_or_within():
     patient, years = np.repeat(np.arange(7), 2), np.tile([0, 2], 7)
     shapes = SHAPES[patient] + 0.01 * years[:, None, None] * BULGE + RNG.normal(0, 0.002, SHAPES[:14].shape)
