@@ -1,9 +1,8 @@
 """Which columns of the user's table a run has used. No other may reach a file that is sent on."""
 
+from shapefilters.io.metadata import INSTRUCTIONS
 from shapefilters.io.tables import key_of
 from shapefilters.pipelines.cohort import Cohort
-
-INSTRUCTIONS = ("include", "exclude", "inlet", "mirror", "unit", "label")  # About a file, not a person.
 
 
 def used_columns(cohort: Cohort) -> list[str]:

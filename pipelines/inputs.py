@@ -119,6 +119,8 @@ def _word(row: dict[str, str], where: str) -> bool | None:
 def _with_row(source: Source, table: Table, number: int, *, without: Sequence[str] = ()) -> Source:
     row = {key: cell for key, cell in table.rows[number].items() if key not in ("name", *without)}
     metadata = source.metadata | row
+    if "exclude" not in row and not is_missing(row.get("include", "")):
+        metadata.pop("exclude", None)  # A decision from the report overrules the table of pairs.
     return replace(source, metadata=metadata, include=_word(metadata, f"{table.name}, row {number}"))
 
 

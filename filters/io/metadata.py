@@ -12,6 +12,8 @@ from shapefilters.io.meshes import mesh_stem, mesh_suffix
 from shapefilters.io.tables import Table, TableSource, key_of, name_of, read_sheets, table_under
 
 NAME_TITLES = ("name", "case", "specimen", "patient", "subject", "id", "file", "filename")
+# Columns that tell a run how to treat a case.
+INSTRUCTIONS = ("include", "exclude", "inlet", "left_limb", "branches", "inlet_cut", "descending_cut")
 _FILE_TITLE = re.compile(r"(mesh[ _]?)?(file[ _]?(name)?|path)s?")
 _NAMING_TITLE = re.compile("|".join([*NAME_TITLES, "scan", "mesh", "sample", "individual"]))
 # Their whole numbers may happen to be those of numbered files.

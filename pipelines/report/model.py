@@ -9,10 +9,11 @@ import numpy as np
 from shapefilters.catalog.statistics.variables import grouping
 from shapefilters.core.arrays import Floats
 from shapefilters.core.errors import BadInput
+from shapefilters.io.metadata import INSTRUCTIONS
 from shapefilters.io.models import Study
 from shapefilters.io.tables import as_numbers
 from shapefilters.pipelines.cohort import Cohort
-from shapefilters.pipelines.columns import INSTRUCTIONS, used_columns
+from shapefilters.pipelines.columns import used_columns
 from shapefilters.pipelines.report.maps import MEAN, maps_on_mean
 from shapefilters.pipelines.report.parts import Chart, Section, Series, listed
 from shapefilters.pipelines.report.poses import cohort_turn

@@ -227,6 +227,13 @@ def test_a_table_of_pairs_has_paths_relative_to_itself(tmp_path):
     assert "names no 'after' file" in second.problem
 
 
+def test_a_decision_overrules_the_table_of_pairs(tmp_path):
+    (tmp_path / "t.csv").write_text("name,before,after,exclude\np1,a.stl,b.stl,yes\np2,c.stl,d.stl,yes\n")
+    (tmp_path / "decisions.csv").write_text("name,include\np1,yes\np2,\n")
+    found = find_inputs([tmp_path / "t.csv"], ("before", "after"), tmp_path / "decisions.csv")
+    assert [source.include for source in found.sources] == [True, False]
+
+
 @pytest.mark.parametrize(
     ("setting", "message"),
     [

@@ -194,5 +194,5 @@ def generate_change_maps(
         notes += [f"The change up to {last.case} is in doubt. {row['reason']}"] * bool(row["reason"])
     if changetable and table:
         write_table(doc.folder / changetable, table)
-    columns = [subjects.name, times.name] if table else []
+    columns = [subjects.name, times.name, "side"] if table else []
     return {"change_rows": table, "followed": len(table), "columns": columns, "notes": notes}

@@ -15,23 +15,12 @@ from shapefilters.catalog.statistics.variables import Variable
 from shapefilters.core.arrays import Floats
 from shapefilters.core.errors import BadInput
 from shapefilters.document import Document
+from shapefilters.io.metadata import INSTRUCTIONS
 from shapefilters.io.tables import key_of
 from shapefilters.parameters import suggestion
 from shapefilters.registry import filters
 
-# Columns about a file, not its anatomy.
-_INSTRUCTIONS = {
-    "include",
-    "exclude",
-    "mirror",
-    "unit",
-    "label",
-    "inlet",
-    "left_limb",
-    "branches",
-    "inlet_cut",
-    "descending_cut",
-}
+_ABOUT_A_FILE = {*INSTRUCTIONS, "mirror", "unit", "label"}  # And not about its anatomy.
 _ONE_LETTER_OFF = 0.91  # The likeness of two names of a dozen letters. Two real figures differ by more.
 
 
@@ -111,7 +100,7 @@ class Variables:
     @property
     def describing(self) -> list[str]:
         """The user's columns that describe the cases."""
-        return [key for key in self.keys if key.removeprefix("table_") not in _INSTRUCTIONS]
+        return [key for key in self.keys if key.removeprefix("table_") not in _ABOUT_A_FILE]
 
     @property
     def used(self) -> list[str]:
