@@ -74,7 +74,7 @@ _LABELS = {
     "asymmetry_directional": "Directional asymmetry",
     "asymmetry_fluctuating": "Fluctuating asymmetry",
     "signed_distance": "Signed distance",
-    "affine_distance": "What the affine map leaves",
+    "affine_distance": "Change beyond an even stretch",
     "outward_effect": "Outward difference",
 }
 _WORDS = {"sd": "SD", "rms": "RMS", "psm": "PSM", "id": "ID", "wss": "WSS"}
@@ -152,4 +152,6 @@ def length_unit(layers: Iterable[Layer], figures: Mapping[str, Any]) -> str:
 def headlines(keys: Iterable[str]) -> list[str]:
     """Those of the figures that a reader looks for first, in that order."""
     present = set(keys)
+    if "modelled_to_position" in present:  # The cuts then set the length, which is much the same for all.
+        present.discard("centerline_length")
     return [key for key in _HEADLINES if key in present]

@@ -128,7 +128,8 @@ class _Viewer:
             fit = meshes.surface(result, placing, name=word.capitalize(), color=BLUE)
             yield {"name": word.capitalize(), "surfaces": [fit], **common}
             yield {"name": f"Input and {word}", "surfaces": [fit, plain | {"opacity": 0.45}], **common}
-            yield _distance(meshes, given, result, placing, word) | common
+            removed = ["Removed pieces count too."] * bool(case.findings.figures.get("pieces_dropped"))
+            yield _distance(meshes, given, result, placing, word) | {"note": " ".join(notes + removed)}
         yield from (scene | common for scene in _maps(meshes, result, placing, self.unit))
         for added in [layer for layer in last.values() if layer not in kin][:_MOST_MAPS]:
             name, matrix = _short_name(added, case), turn @ added.matrix

@@ -47,7 +47,10 @@ def _charts(figures: Figures) -> Iterator[Chart]:
         Series(name, teeth, [found[f"{tooth}_width_change"] for tooth in TEETH.values()])
         for name, found in figures.items()
     ]
-    caption = "Between the centres of the same crowns, a line for each patient."
+    caption = (
+        "Between the centres of the same crowns, a line for each patient. "
+        "In a child, milk molars stand in for the premolars."
+    )
     yield Chart("widths", "Change in width", caption, "lines", "Teeth", "Change (mm)", widths)
     edges = next(iter(figures.values()))["error_bins"][:-1]
     middles = edges + (edges[1] - edges[0]) / 2
@@ -84,7 +87,7 @@ def _worded(rows: Rows) -> Rows:
 def _patient(figures: dict[str, Any]) -> list[Grid | Chart]:
     measures = [
         {"measure": heading_of(name, "mm")}
-        | {end: round(figures[f"{name}_{end}"], 2) for end in (*VISITS, "change")}
+        | {end: round(figures[f"{name}_{end}"], 2) + 0.0 for end in (*VISITS, "change")}
         for name in MEASURES
         if np.isfinite(figures.get(f"{name}_change", np.nan))
     ]
@@ -121,12 +124,15 @@ def expansion_sections(cohort: Cohort) -> Iterator[Section]:
         )
         grids.append(Grid("Groups compared", caption, _worded(comparisons)))
     if len(cases) > 1 and (summary := cohort.results.get("summary")):
-        caption = "Over the ok patients, with the mean's 95% interval. The same table is in summary.csv."
+        caption = (
+            "Over the patients in the analysis, with the mean's 95% interval, and the p of a change "
+            "against none. The same table is in summary.csv."
+        )
         grids.append(Grid("Summary by group", caption, _worded(summary)))
     included = {case.source.name: case.findings.figures for case in cases if case.included}
     charts = list(_charts(included)) if included else []
     if visits := cohort.results.get("visits"):
         charts.append(_over_visits(visits))
-    text = "The change between two scans includes growth. The charts show the ok patients."
+    text = "The change between two scans includes growth. The charts show the patients in the analysis."
     pages = {case.source.name: _patient(case.findings.figures) for case in cases}
     yield Section("Palatal expansion", text, charts=charts, grids=grids, cases=pages)

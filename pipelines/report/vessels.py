@@ -45,7 +45,7 @@ def _profiles(cohort: Cohort, case: Case) -> dict[str, tuple[Floats, Floats]]:
 
 def vessel_sections(cohort: Cohort, unit: str) -> Iterator[Section]:
     figures, charts, pages = figures_of(cohort), [], {}
-    titles = f"Along the centerline, from the inlet ({unit})", f"Diameter ({unit})"
+    titles = f"Along the centerline, from its start ({unit})", f"Diameter ({unit})"
     measured = {
         c.source.name: _profiles(cohort, c) for c in cohort.cases if "diameters" in c.findings.figures
     }

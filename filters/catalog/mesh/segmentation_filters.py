@@ -33,7 +33,7 @@ def segmented(layer: Layer, label: str = "", *, usual: str = "") -> tuple[Layer,
 
 @register(
     "Read Segmentation",
-    methods="{% if label %}In label images, the surface was drawn around {{ label }}.{% endif %}",
+    methods="{% if label %}In label images, the surface was drawn around the label {{ label }}.{% endif %}",
 )
 def generate_surface_from_segmentation(
     doc: Document, *, label: str = "", segmentation: InputFile = InputFile("")

@@ -21,11 +21,12 @@ _OF_THE_SHAPE = (NamedEnds, Course, Profile)  # Side data that does not depend o
 
 @register(
     "Repair Surface",
-    methods="Each surface was welded and oriented"
-    "{% if count('pieces_dropped') %}, {{ count('pieces_dropped') }} lost debris or enclosed pieces"
-    "{% endif %}{% if lining %}, a hollow wall lost its inner surface{% endif %}"
-    "{% if count('pinholes_closed') %}, and in {{ count('pinholes_closed') }}, holes under "
-    "{{ (100 * pinholes) | number }}% of the radius were closed{% endif %}.",
+    methods="Each surface was welded and oriented."
+    "{% if count('pieces_dropped') %} Debris or enclosed pieces were removed from "
+    "{{ count('pieces_dropped') }} of them.{% endif %}"
+    "{% if lining %} Any hollow wall lost its inner surface.{% endif %}"
+    "{% if count('pinholes_closed') %} Holes under {{ (100 * pinholes) | number }}% of the radius were "
+    "closed in {{ count('pinholes_closed') }} of the surfaces.{% endif %}",
 )
 def meshing_repair_surface(
     doc: Document,

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pymeshlab
@@ -10,9 +11,10 @@ import pytest
 
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.search import Tree
+from shapefilters.pipelines.columns import used_columns
 from shapefilters.pipelines.report.parts import curve
 from shapefilters.pipelines.report.views import color_map, packed, thinned
-from shapefilters.pipelines.wording import heading_of
+from shapefilters.pipelines.wording import heading_of, headlines
 from tests.commands import cases
 from tests.reports import SECRETS
 from tests.shapes import blob, random_pose
@@ -46,13 +48,25 @@ def test_what_is_sent_on_gives_no_one_away(study):
         assert not [secret for secret in (*SECRETS, str(study.parent)) if secret in text], path.name
 
 
+def test_the_saved_table_keeps_each_correction_and_no_column_that_nothing_read():
+    corrections = ["inlet", "branches", "inlet_cut", "descending_cut", "left_limb"]
+    row = dict.fromkeys([*corrections, "label", "unit"], "1")
+    case = SimpleNamespace(source=SimpleNamespace(metadata=row), findings=SimpleNamespace(figures={}))
+    assert used_columns(SimpleNamespace(stages=[], cases=[case])) == corrections
+
+
+def test_a_length_that_the_cuts_have_set_is_no_main_figure():
+    whole = ["diameter_max", "centerline_length"]
+    assert (headlines(whole), headlines([*whole, "modelled_to_position"])) == (whole, ["diameter_max"])
+
+
 def test_the_methods_tell_only_what_happened(study, demo):
     def methods(out):
         return re.search(r"<h2>Methods</h2>\s*<p>(.*?)</p>", (out / "report.html").read_text("utf-8"))[1]
 
     assert "99 permutations" in methods(study)
     assert "rest on 6 of 8 cases" in methods(study) and "rest on" not in methods(demo("aorta_ssm"))
-    assert not re.search("remeshed|dropped|Landmarks", methods(study))
+    assert not re.search("remeshed|Debris|Landmarks", methods(study))
     assert not re.search("staircase|hollow", methods(demo("aorta_ssm")))
 
 
