@@ -121,13 +121,13 @@ def generate_gpsa_corresponded_meshes(
         if not published:
             shape = transform(matrix, fit.vertices)
             matrix = fit_to_mean(shape, prototype.vertices, scaling=resize) @ matrix
-        scalars = {"observed": fit.observed.astype(float)}
+        scalars, size = {"observed": fit.observed.astype(float)}, Size(fit.size, completed=True)
         new = replace(
             layer.with_mesh(mesh).with_frame(resized=bool(resize) or layer.frame.resized),
             name=f"{layer.name} corresponded",
             matrix=matrix,
             scalars=scalars,
-            side={Size: Size(fit.size), **({HeldOut: held} if (held := layer.find(HeldOut)) else {})},
+            side={Size: size, **({HeldOut: held} if (held := layer.find(HeldOut)) else {})},
         )
         doc[mesh_id] = replace(layer, visible=False)
         ids.append(doc.add(new))

@@ -23,6 +23,7 @@ class Size:
     """Side data: a layer's RMS radius in the world, before a filter removed its size. NaN if that is lost."""
 
     radius: float
+    completed: bool = False  # What it lacks was estimated, as by a GPSA, and counts in its size and pose.
 
 
 def size_of(layer: Layer, shape: Floats) -> Size:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from shapefilters.catalog.models.corresponded import Corresponded, painted, size_of, study_in
+from shapefilters.catalog.models.corresponded import Corresponded, Size, painted, size_of, study_in
 from shapefilters.catalog.models.fields import field_maps
 from shapefilters.catalog.models.privacy import gives_template, publishable, without_scores
 from shapefilters.catalog.registration.fits import world_ends
@@ -38,7 +38,9 @@ def compute_matrix_by_generalised_procrustes(doc: Document, *, scaling: bool = F
         `rounds`, and each case's `procrustes_distance`: the RMS distance of its vertices from the mean's.
     """
     cohort = Corresponded.of(doc)
-    fit = superimpose(cohort.shapes, observed=cohort.observed, scaling=scaling)
+    # A model is of all vertices. If only some of them set a fragment's pose, that pose would become a mode.
+    completed = all((size := layer.find(Size)) and size.completed for layer in cohort.layers.values())
+    fit = superimpose(cohort.shapes, observed=None if completed else cohort.observed, scaling=scaling)
     for (mesh_id, layer), shape, matrix in zip(
         cohort.layers.items(), cohort.shapes, fit.matrices, strict=True
     ):

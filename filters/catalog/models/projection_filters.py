@@ -78,14 +78,14 @@ def _superimposed(study: Study, fitted: Layer, observed: Mask | None) -> tuple[M
     """The motion of a registered case onto the model's mean, and its vertices there."""
     model, shape = study.model, fitted.world.vertices
     size: Matrix = np.eye(4)
-    if sized := fitted.find(
-        Size
-    ):  # A GPSA estimates what a specimen lacks, and takes its size from the whole.
+    # A GPSA estimates what a specimen lacks, and takes its size and pose from the whole.
+    if sized := fitted.find(Size):
         if observed is not None and 3 < observed.sum() < len(shape):
             modes = (model.basis * np.sqrt(model.variances, dtype=np.float32)).T.reshape(-1, *shape.shape)
             shape = estimated(shape, observed, model.mean, modes, scaling=study.scaled)
         if fitted.frame.resized:
             size = resizing(spread(fitted.world.vertices) / spread(shape))
+        observed = None if sized.completed else observed
     scaling = study.scaled and not (sized and fitted.frame.resized)
     matrix = fit_to_mean(transform(size, shape), model.mean, observed=observed, scaling=scaling) @ size
     return matrix, transform(matrix, shape)

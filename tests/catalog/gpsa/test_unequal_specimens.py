@@ -1,18 +1,23 @@
 """Specimens that show less, or more, than the others."""
 
 from functools import cache
+from itertools import combinations
 
 import numpy as np
 import pytest
+from scipy.spatial import procrustes
+from scipy.spatial.distance import pdist
 
 from shapefilters.catalog.gpsa.correspondence_filters import generate_gpsa_corresponded_meshes
 from shapefilters.catalog.gpsa.metric_filters import get_procrustes_surface_metric_matrix
 from shapefilters.catalog.gpsa.prototype_filters import generate_gpsa_prototype
+from shapefilters.catalog.models.projection_filters import generate_projection_on_model
 from shapefilters.core.arrays import lengths
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.holes import close_holes
 from shapefilters.core.mesh.remesh import remesh
 from shapefilters.io.meshes import write_mesh
+from shapefilters.parameters import InputFile
 from shapefilters.pipelines.results import run_pipeline
 from tests.crowns import crown, document, reasons
 from tests.shapes import blob, sphere
@@ -65,6 +70,20 @@ def test_a_broken_bone_has_the_size_and_shape_of_its_whole_twin():
         heights, observed = layers[whole].mesh.vertices[:, 2], layers[part].scalars["observed"] == 1
         assert not observed[heights < BREAK - 0.5].any() and observed[heights > BREAK + 0.5].all()
         assert lengths(layers[part].mesh.vertices - layers[whole].mesh.vertices).mean() < 0.15
+
+
+def test_scores_of_fragments_are_those_of_an_ordinary_procrustes_analysis(tmp_path):
+    stout = bone(4).with_vertices(bone(4).vertices * [1.25, 1.25, 1])
+    for k, mesh in enumerate([*map(bone, range(4)), broken(stout, closed=False)]):
+        write_mesh(tmp_path / "in" / f"s{k}.ply", mesh)
+    run = run_pipeline("gpsa", tmp_path / "in", tmp_path / "out")
+    assert len(run.names) == 5 and run.observed[4].mean() < 0.85
+    ordinary = [np.sqrt(procrustes(a, b)[2]) for a, b in combinations(run.shapes, 2)]
+    ratios = pdist(run.scores) / ordinary
+    np.testing.assert_allclose(ratios, ratios.mean(), rtol=0.003)
+
+    projected = generate_projection_on_model(document([mesh]), model=InputFile(tmp_path / "out" / "model.h5"))
+    np.testing.assert_allclose(projected["scores"], run.scores.iloc[4], atol=0.02 * run.scores["pc1"].std())
 
 
 def test_a_scan_of_the_outside_equals_a_ct_of_the_same_specimen():
