@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from shapefilters.catalog.mesh.layer_filters import MeshFormat, save_layer
 from shapefilters.catalog.registration.fits import world_ends
-from shapefilters.catalog.statistics.columns import years_of
+from shapefilters.catalog.statistics.columns import Rows, first_times, scan_dates, years_of
 from shapefilters.catalog.statistics.subjects import subjects_of
 from shapefilters.catalog.statistics.variables import SIDES, Variable, meanings
 from shapefilters.core.arrays import Floats
@@ -39,7 +40,8 @@ _CLINICAL = re.compile(
 _UNIT_FACTORS, _SIZES = (1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3), 4.0
 _EXTREMES = ("growth_max_per_year", "growth_min_per_year")
 _COMPARED = 0.7  # The least share of the last visit's area that the others must show.
-_INWARD = 0.02  # In RMS radii, 1 mm on an aorta. A twentieth of the surface may sink further only by a fault.
+_INWARD = 0.02  # In RMS radii, 1 mm on an aorta. A twentieth of the surface seldom sinks further.
+_UNCHANGED = 0.5  # The share of the surface that must have stayed, for that to be a local shrinkage.
 
 
 @dataclass(frozen=True)
@@ -106,13 +108,34 @@ def _centerline(visit: _Visit) -> Centerline | None:
 def _doubts(last: Mesh, outward: Floats) -> list[str]:
     if (share := last.weights @ np.isfinite(outward)) < _COMPARED:
         return [f"Only {share:.0%} of the last visit's surface could be compared."]
-    if (sunk := -np.nanpercentile(outward, 5)) > _INWARD * last.radius:
+    limit = _INWARD * last.radius
+    # A treated aneurysm shrinks and leaves the rest as it was. Another subject also stands out somewhere.
+    shrunk = np.nanmax(outward) < limit and last.weights @ (np.abs(outward) < limit / 2) > _UNCHANGED
+    if (sunk := -np.nanpercentile(outward, 5)) > limit and not shrunk:
         return [f"Much of the surface moved inward, by {sunk:.2g} or more. Are all scans of one subject?"]
     return []
 
 
-def _follow(visits: Sequence[_Visit]) -> tuple[dict[str, Any], Floats]:
-    """One subject's row of the table, and the outward change per year at the last visit's vertices."""
+def _unread(rows: Rows) -> list[str]:
+    """A note on each column of dates that could not be taken for the time."""
+    return [
+        f"The change between visits cannot use '{key}'. Write its dates as 2020-03-24."
+        for key in scan_dates(rows)
+        if not first_times(rows, [key])
+    ]
+
+
+def _counts_visits(times: Variable) -> bool:
+    """Whether numbers with no unit run 0, 1, … or 1, 2, …."""
+    values = np.unique(times.values[times.known])
+    return not times.unit and any(np.array_equal(values, first + np.arange(len(values))) for first in (0, 1))
+
+
+def _follow(given: Sequence[str], visits: Sequence[_Visit]) -> tuple[dict[str, Any], Floats]:
+    """One subject's row of the table, and the outward change per year at the last visit's vertices.
+
+    `given` are the doubts that hold for all subjects.
+    """
     *earlier, last = visits
     centerline, years = _centerline(last), np.array([visit.years for visit in visits])
     bends = Bends.of(last.mesh, centerline) if centerline else None
@@ -121,7 +144,7 @@ def _follow(visits: Sequence[_Visit]) -> tuple[dict[str, Any], Floats]:
     rate, span = -slope[:-1] @ np.array([change.outward for change in changes]), float(np.ptp(years))
     doubts = ["One visit is a mirror image of another."] * any(change.mirrored for change in changes)
     doubts += ["The visits fit about as well in another pose."] * any(change.ambiguous for change in changes)
-    doubts += _doubts(last.mesh, rate * span)
+    doubts += [*_doubts(last.mesh, rate * span), *given]
     doubts += [f"{last.outside} The measures include its growth, but the map does not."] * bool(last.outside)
     row: dict[str, Any] = {"status": "review" if doubts else "ok", "reason": " ".join(doubts)}
     row |= {"visits": len(visits), "first": visits[0].layer.case, "last": last.layer.case, "years": span}
@@ -174,14 +197,17 @@ def generate_change_maps(
     """
     layers = doc.cohort(at_least=0)
     rows = [layer.metadata for layer in layers.values()]
-    if not (subjects := subjects_of(rows, subject)) or not (times := years_of(rows, time)):
-        unread = subjects and subject != "auto" and time == "auto"
-        return {
-            "followed": 0,
-            "notes": ["To map each subject's change, name a column as 'time'."] * bool(unread),
-        }
+    if not (subjects := subjects_of(rows, subject)):
+        return {"followed": 0, "notes": []}
+    unread = _unread(rows) if time == "auto" else []
+    if not (times := years_of(rows, time)):
+        unnamed = subject != "auto" and time == "auto"
+        hint = ["To map each subject's change, name a column as 'time'."] * unnamed
+        return {"followed": 0, "notes": unread or hint}
     courses, notes = _courses(doc, layers, subjects, times)
-    followed = list(doc.map(_follow, courses.values(), "Comparing the visits"))
+    doubt = f"'{times.name}' may only count the visits. If it holds years, name it as 'time'."
+    follow = partial(_follow, [doubt] * (time == "auto" and _counts_visits(times)))
+    followed = list(doc.map(follow, courses.values(), "Comparing the visits"))
     limit = max((abs(row.get(key, 0)) for row, _ in followed for key in _EXTREMES), default=0)
     table = []
     for (label, visits), (row, rate) in zip(courses.items(), followed, strict=True):
@@ -195,4 +221,4 @@ def generate_change_maps(
     if changetable and table:
         write_table(doc.folder / changetable, table)
     columns = [subjects.name, times.name, "side"] if table else []
-    return {"change_rows": table, "followed": len(table), "columns": columns, "notes": notes}
+    return {"change_rows": table, "followed": len(table), "columns": columns, "notes": unread + notes}

@@ -4,7 +4,8 @@ No message about a column that is left out quotes a cell, since the report may b
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
@@ -26,6 +27,10 @@ _UNITS = meanings(
     {"years": "y yr yrs year yo", "months": "mo mos month", "weeks": "wk wks week", "days": "d day"}
     | dict.fromkeys(["kg", "g", "mg", "lb", "m", "cm", "mm", "ml", "mmhg", "%", "°"], "")
 )
+_TIME_TITLES = ("time year yr month week day followup follow", r"\w*date datum", "age")
+_NO_TIME = re.compile("birth|dob|pack")
+_SCAN = "(scan|study|series|exam|examination|visit|cta?|mr[ia]?|cbct|image|imaging|acquisition|untersuchungs)"
+_SCAN_DATE = re.compile(f"{_SCAN}*(date|datum)(of)?{_SCAN}*")
 _WITH_UNIT = re.compile(r"(.*\d) ?([a-z%°]+)\.?")
 _NO_NUMBER = (-9999, -999, -99, -9, 99, 999, 9999)  # What statistics programs let stand for a missing value.
 _MOST_CODES = 5
@@ -149,23 +154,35 @@ def read_column(key: str, cells: Sequence[str], kind: Kind | None = None) -> Var
     raise BadInput(f"Column '{key}' is empty, or has numbers in several units.")
 
 
+def scan_dates(rows: Rows) -> list[str]:
+    """The columns that are titled like the date of a scan, and not of a birth or an operation."""
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return [key for key in keys if _SCAN_DATE.fullmatch("".join(words_of(key)))]
+
+
+def first_times(rows: Rows, keys: Iterable[str]) -> Variable | None:
+    """The first of some columns that can be read as times."""
+    for key in keys:
+        with suppress(BadInput):
+            return years_of(rows, key)
+    return None
+
+
 def years_of(rows: Rows, time: str = "auto") -> Variable | None:
     """The time of each row's scan, in years. Auto takes a column of dates or one that is titled like a time.
 
-    A number counts years, unless its title or cells name months, weeks or days.
+    A number counts years, unless its title or cells name months, weeks or days. If they name no unit at all,
+    the result has none.
     """
     if key_of(time) in ("", "none"):
         return None
     if key_of(time) != "auto":
         found = read_column(*column_in(rows, time), "numbers")
-        return replace(found, values=found.values * _YEARS_IN.get(found.unit, 1), unit="years")
-    keys = [
-        key for key in dict.fromkeys(key for row in rows for key in row) if not re.search("birth|dob", key)
-    ]
-    for titles in ("time year yr month week day followup follow", r"\w*date datum", "age"):
-        for key in (key for key in keys if has_word(key, any_of(titles))):
-            try:
-                return years_of(rows, key)
-            except BadInput:
-                continue
-    return None
+        return replace(found, values=found.values * _YEARS_IN.get(found.unit, 1), unit=found.unit and "years")
+    keys = [key for key in dict.fromkeys(key for row in rows for key in row) if not _NO_TIME.search(key)]
+    spans, dates, ages = ([key for key in keys if has_word(key, any_of(words))] for words in _TIME_TITLES)
+    times, dated = first_times(rows, spans), first_times(rows, scan_dates(rows))
+    # Whole years may be rounded, or merely count the visits.
+    if times and dated and dated.known[times.known].all() and not (times.values[times.known] % 1).any():
+        return dated
+    return times or dated or first_times(rows, dates + ages)

@@ -83,6 +83,20 @@ def test_a_vessel_may_bend_and_its_aneurysm_may_grow_to_one_side(later, growth):
     assert not growth or row["growth_position"] == pytest.approx(70 * 1.7, abs=8)
 
 
+def test_an_aneurysm_may_shrink():
+    row = followed(vessel("a0", "0", wider=3), vessel("a1", "1"))[0]["a"]
+    assert row["status"] == "ok" and row["growth_min_per_year"] == pytest.approx(-3, abs=0.1)
+
+
+def test_times_that_may_be_misread_are_told():
+    small = blob(3)
+    layers = [scan(f"a{k}", small, time_point=str(k), date=f"03/0{k}/2021") for k in (1, 2)]
+    rows, notes = followed(*layers)
+    assert "only count the visits" in rows["a"]["reason"] and "cannot use 'date'" in notes[0]
+    rows, notes = followed(*layers, time="time_point")
+    assert rows["a"]["status"] == "ok" and not notes
+
+
 def test_scans_that_do_not_belong_together_are_doubted():
     mirrored = BONE.transformed(np.diag([-1.0, 1, 1, 1]))
     stranger = blob(4, seed=5).transformed(resizing(20))

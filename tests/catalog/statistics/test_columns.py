@@ -100,6 +100,22 @@ def test_dates_in_other_forms_are_not_taken_for_years(cells):
     assert years_of(rows(scan_date=cells)).values == pytest.approx([0, 2], abs=0.003)
 
 
+@pytest.mark.parametrize("date", ["date", "scan_date", "studydate", "date_of_ct"])
+@pytest.mark.parametrize(
+    "other",
+    [{"time_point": "1|2"}, {"year": "2020|2021"}, {"age_years": "60|61"}, {"surgery_date": "43000|43000"}],
+    ids=str,
+)
+def test_the_dates_of_the_scans_go_before_whole_years_and_other_dates(other, date):
+    table = rows(**other, **{date: "2020-10-01|2021-04-01"})
+    assert years_of(table).values == pytest.approx([0, 0.5], abs=0.003)
+
+
+def test_other_dates_and_pack_years_do_not_replace_a_time():
+    assert years_of(rows(surgery_date="43000|43000", years="1|3")).values.tolist() == [1, 3]
+    assert years_of(rows(pack_years="20|21", age="60|65")).values.tolist() == [60, 65]
+
+
 def test_times_are_in_years():
     table = rows(dob="1950-01-01|1950-01-01", months="6|24", scan_date="13.01.2020|13.01.2022")
     assert years_of(table).values.tolist() == [0.5, 2]
