@@ -20,6 +20,13 @@ def test_sections_agree_with_trimesh(seed):
         assert sections.areas[k] == pytest.approx(np.abs(wedges).sum() / 2)
 
 
+def test_a_moved_wall_is_searched_where_it_is_and_leaves_the_first_as_it_was():
+    wall, axis = Wall.of(tube(around=96)), np.array([0, 0, 1.0])
+    moved = wall.with_vertices(wall.mesh.vertices * [2, 2, 3] + [50, 0, 0])
+    assert moved.reach(np.array([50, 0, 2.0]), axis) == pytest.approx(16)
+    assert wall.reach(np.array([0, 0, 2.0]), axis) == pytest.approx(4)
+
+
 def test_a_slanting_section_of_a_cylinder_gives_its_centre_and_axis():
     wall = Wall.of(tube(around=96))
     sections = wall.sections(np.array([[0.05, 0, 3.0]]), normalised(np.array([[0, 0.3, 1.0]])))
