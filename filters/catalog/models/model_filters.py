@@ -24,7 +24,7 @@ from shapefilters.session.history import History
     "Generalised Procrustes Analysis",
     cohort=True,
     methods="The corresponding vertices were superimposed by generalised Procrustes analysis, "
-    "{{ 'with' if scaling else 'without' }} scaling.",
+    "{{ 'with scaling' if scaling else 'without scaling at this step' }}.",
 )
 def compute_matrix_by_generalised_procrustes(doc: Document, *, scaling: bool = False) -> Result:
     """Superimpose the visible layers, whose vertices correspond, on their own mean.
