@@ -25,7 +25,7 @@ from shapefilters.core.procrustes.missing import filled
 from shapefilters.core.search import Tree
 from shapefilters.core.transform import is_reflection, resizing, transform
 
-_SETTLED = 0.04  # In radii. After a smaller change than this, the next one is below the fits' own error.
+_SETTLED = 0.06  # In radii. After a smaller change than this, the next one is below the fits' own error.
 _DRAFTED = 16, 32, 32, 32  # Specimens in each round. More would move a prototype by less than `_SETTLED`.
 _FEWEST, _MOST = 2_000, 100_000  # Vertices of a prototype, unless the user asks for a number.
 _AMPLE = 50_000  # More than so many carry landmarks no better.

@@ -17,20 +17,34 @@ def _bucket(i: int, j: int, k: int, count: int) -> int:
     return (i * 73856093 ^ j * 19349663 ^ k * 83492791) & (count - 1)
 
 
+@helper
+def _cell(place: float) -> tuple[int, int, float]:
+    """Along one axis: the cell of side 2, the step to the nearer one beside it, and its squared distance."""
+    cell = np.floor(place / 2)
+    within = place - 2 * cell
+    return int(cell), 2 * (within >= 1) - 1, min(within, 2 - within) ** 2
+
+
 @kernel
 def _claim(
     points: Points, normals: Points, order: Indices, alike: float, heads: Indices, owner: Indices
 ) -> None:
-    """Give each point in turn to the nearest seed within a distance of 1, or else make it a seed."""
+    """Give each point in turn to the nearest seed within a distance of 1, or else make it a seed.
+
+    `order` is each point's vertex.
+    """
     seeds, chain, vertex, count = np.empty((len(points), 6)), np.empty_like(owner), np.empty_like(owner), 0
-    for i in order:
+    for i in range(len(points)):
         px, py, pz = points[i, 0], points[i, 1], points[i, 2]
         nx, ny, nz = normals[i, 0], normals[i, 1], normals[i, 2]
-        # With cells of side 2, all that is in reach lies in eight of them.
-        x, y, z = int(np.floor(px / 2 - 0.5)), int(np.floor(py / 2 - 0.5)), int(np.floor(pz / 2 - 0.5))
+        # With cells of side 2, all that is in reach lies in eight of them. The point's own comes first.
+        (x, dx, gx), (y, dy, gy), (z, dz, gz) = _cell(px), _cell(py), _cell(pz)
         least, nearest = 1.0, -1
         for cell in range(8):
-            s = heads[_bucket(x + (cell >> 2), y + (cell >> 1 & 1), z + (cell & 1), len(heads))]
+            a, b, c = cell >> 2, cell >> 1 & 1, cell & 1
+            if a * gx + b * gy + c * gz > least:
+                continue
+            s = heads[_bucket(x + a * dx, y + b * dy, z + c * dz, len(heads))]
             while s >= 0:
                 squared = (
                     (px - seeds[s, 0]) ** 2 + (py - seeds[s, 1]) ** 2 + (pz - seeds[s, 2]) ** 2 + _TIE * s
@@ -39,12 +53,12 @@ def _claim(
                     least, nearest = squared, s
                 s = chain[s]
         if nearest < 0:
-            own = _bucket(int(np.floor(px / 2)), int(np.floor(py / 2)), int(np.floor(pz / 2)), len(heads))
+            own = _bucket(x, y, z, len(heads))
             for axis in range(3):
                 seeds[count, axis], seeds[count, 3 + axis] = points[i, axis], normals[i, axis]
-            chain[count], heads[own], vertex[count], nearest = heads[own], count, i, count
+            chain[count], heads[own], vertex[count], nearest = heads[own], count, order[i], count
             count += 1
-        owner[i] = vertex[nearest]
+        owner[order[i]] = vertex[nearest]
 
 
 def thinned(mesh: Mesh, spacing: float, *, alike: float = _SAME_SIDE) -> tuple[Indices, Indices]:
@@ -53,9 +67,12 @@ def thinned(mesh: Mesh, spacing: float, *, alike: float = _SAME_SIDE) -> tuple[I
     The choice is the same in every pose.
     """
     count = len(mesh.vertices)
-    order = np.argsort(-mesh.weights.astype(np.float32), kind="stable")  # Rounding must not decide ties.
+    # Largest first, and rounding must not decide ties. Sorting weight and index as one integer is quickest.
+    ranks = -mesh.weights.astype(np.float32).view(np.int32).astype(np.int64)
+    order = np.sort(ranks << 32 | np.arange(count)) & 0xFFFFFFFF
     owner, heads = np.empty(count, np.int64), np.full(1 << (count // 4).bit_length(), -1)
-    _claim(mesh.vertices / spacing, mesh.vertex_normals, order, float(alike), heads, owner)
+    points, normals = mesh.vertices.take(order, axis=0) / spacing, mesh.vertex_normals.take(order, axis=0)
+    _claim(points, normals, order, float(alike), heads, owner)
     seeds = np.flatnonzero(owner == np.arange(count))
     return seeds, owner
 

@@ -1,7 +1,7 @@
 """A specimen at a standard size and place."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Specimen:
     def of(cls, mesh: Mesh, landmarks: Points | None = None, *, mirrored: bool = False) -> "Specimen":
         if not len(mesh.faces):
             raise DegenerateInput("It is a point cloud: reconstruct its surface first.")
-        mesh = repair(mesh.with_vertices(mesh.vertices))
+        mesh = repair(replace(mesh.with_vertices(mesh.vertices), mended=mesh.mended))
         if not mesh.area > 0:
             raise DegenerateInput("The mesh has no area.")
         matrix = compose(np.eye(3) / mesh.radius, -mesh.centroid / mesh.radius)
