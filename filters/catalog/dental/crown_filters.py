@@ -9,7 +9,7 @@ from shapefilters.catalog.dental.picks import picked_teeth, points_file
 from shapefilters.catalog.dental.scans import scan_of
 from shapefilters.core.arrays import normalised
 from shapefilters.core.dental.crowns import find_crowns
-from shapefilters.core.dental.naming import SURE, can_be_named, certainly, name_crowns
+from shapefilters.core.dental.naming import SURE, can_be_named, certainly, count_teeth, name_crowns
 from shapefilters.core.transform import transform
 from shapefilters.core.units import Unit
 from shapefilters.document import Document
@@ -49,7 +49,9 @@ def compute_scalar_by_tooth_number(
     certainty = naming.chances.max(axis=(1, 2))
     numbers = (naming.numbers * (certainty >= SURE) * can_be_named(crowns, picks)).tolist()
     if not can_be_named(crowns, picks):
-        doc.doubt(layer, f"{len(crowns)} crowns are too few to name. Pick points on teeth to name them.")
+        doc.doubt(
+            layer, f"{count_teeth(crowns)} crowns are too few to name. Pick points on teeth to name them."
+        )
     elif unsure := numbers.count(0):
         doc.doubt(
             layer, f"{unsure} of the crowns are not surely named. Pick points on the grey ones to name them."

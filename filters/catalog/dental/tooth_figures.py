@@ -17,7 +17,7 @@ from shapefilters.core.dental.measures import (
     movement_of,
     perimeter_line,
 )
-from shapefilters.core.dental.naming import FEWEST_CROWNS, side_of
+from shapefilters.core.dental.naming import FEWEST_CROWNS, count_teeth, side_of
 from shapefilters.core.dental.palate import Vault, measure_vault
 from shapefilters.core.dental.teeth import Tooth
 from shapefilters.core.transform import transform
@@ -74,6 +74,8 @@ def _why_not(teeth: list[Tooth], place: int) -> str:
                 reasons.append(f"{tooth.number} has not the same shape in both scans")
             elif found != "both":
                 reasons.append(f"{tooth.number} is in the '{found}' scan alone")
+            elif tooth.cut_off:
+                reasons.append(f"both scans end within {tooth.number}")
         if not own:
             reasons.append("no crown was named so on one side")
     return "; ".join(dict.fromkeys(reasons))
@@ -109,7 +111,7 @@ def arch_figures(teeth: list[Tooth], scans: Sequence[Scan], upper: bool) -> Resu
         for place, name in TEETH.items()
         if name not in found
     ]
-    crowns = max(sum(tooth.crowns[scan] is not None for tooth in teeth) for scan in (0, 1))
+    crowns = max(count_teeth([crown for tooth in teeth if (crown := tooth.crowns[scan])]) for scan in (0, 1))
     if crowns < FEWEST_CROWNS and not found:
         notes = [f"No widths: {crowns} crowns are too few to name. Pick points on teeth to name them."]
     return figures | {

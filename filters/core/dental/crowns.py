@@ -6,6 +6,7 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats, Indices, Points, lengths, normalised
 from shapefilters.core.dental.network import POLE, predict
+from shapefilters.core.dental.rims import Rims
 from shapefilters.core.icp.surface import Oriented
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.search import Tree
@@ -28,6 +29,11 @@ class Crown:
     kinds: Floats  # (4,) how much it looks like an incisor, a canine, a premolar and a molar.
     upper: float  # The log odds that it is an upper tooth.
     is_tooth: float  # The chance that it is no lump of gum or plaster.
+    at_rim: bool  # Whether the scan ends at its top half.
+
+    @property
+    def looks_molar(self) -> bool:
+        return bool(self.kinds[-1] > 0.5)
 
     @property
     def centre(self) -> Floats:
@@ -102,6 +108,8 @@ def find_crowns(arch: Mesh) -> list[Crown]:
         return []
     peaks = peaks[np.argsort(bearing(peaks))]
     owners = Tree(peaks).nearest(votes, within=_ASTRAY).index
+    points = found.samples.points[on_crown]
+    at_rim = ~Rims(arch).clear_of(points, np.zeros(len(points)))
     return [
         Crown(
             found.samples.at(on_crown[own]),
@@ -110,6 +118,7 @@ def find_crowns(arch: Mesh) -> list[Crown]:
             kinds[own].mean(axis=0),
             float(found.upper[on_crown[own]].mean()),
             float(expit((1 - found.kinds[on_crown[own], 0].mean() - _BELIEVED) / _BELIEF_SPREAD)),
+            bool((at_rim[own] & (points[own, 2] > points[own, 2].mean())).any()),
         )
         for own, axes in zip(
             owners == np.arange(len(peaks))[:, None], ArchLine(peaks).axes(peaks), strict=True

@@ -53,8 +53,9 @@ def movement_of(tooth: Tooth, superimposition: Matrix) -> Movement:
 
 
 def couple_at(teeth: list[Tooth], place: int) -> Couple | None:
-    """The two teeth in a place, if both are surely there and were followed from one scan to the other."""
-    sides = {side_of(t.number): t for t in teeth if t.place == place and t.placed and t.motion is not None}
+    """The two teeth in a place, if both are surely there, were followed, and are whole in one scan."""
+    usable = (t for t in teeth if t.placed and t.motion is not None and not t.cut_off)
+    sides = {side_of(t.number): t for t in usable if t.place == place}
     return (sides[-1], sides[1]) if len(sides) == 2 else None
 
 

@@ -105,9 +105,14 @@ def side_of(number: int) -> int:
     return -1 if number // 10 % 2 else 1
 
 
+def count_teeth(crowns: list[Crown]) -> int:
+    """The crowns that are no lumps of gum or plaster."""
+    return sum(crown.is_tooth > 0.5 for crown in crowns)
+
+
 def can_be_named(crowns: list[Crown], picks: Mapping[int, int]) -> bool:
     """Whether the chances mean anything: there are enough crowns, or the user has named one."""
-    return len(crowns) >= FEWEST_CROWNS or bool(picks)
+    return count_teeth(crowns) >= FEWEST_CROWNS or bool(picks)
 
 
 def certainly(number: int) -> Floats:

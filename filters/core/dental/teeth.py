@@ -21,6 +21,7 @@ from shapefilters.core.dental.naming import (
 from shapefilters.core.transform import transform
 
 _FULLER = 1.15  # One scan shows more of a crown than another if it has so many times the area.
+_SHORT = 0.8  # A whole molar is about as long as it is wide, and one that is cut off less than this share.
 _SOFT = 0.2  # mm. Samples this far behind the foremost still count toward an extreme point.
 
 
@@ -45,6 +46,13 @@ class Tooth:
     @property
     def is_molar(self) -> bool:
         return self.place > (3 if is_milk(self.number) else 5)
+
+    @property
+    def cut_off(self) -> bool:
+        """Whether it is a molar that each scan ends within, so that its centre is not known."""
+        return self.is_molar and all(
+            crown.at_rim and crown.size[0] < _SHORT * crown.size[1] for crown in self.crowns if crown
+        )
 
     def _both(self, find: Callable[[Crown], Floats], share: Callable[[float], float]) -> Points:
         """(2, 3) one point of the tooth in each scan, and NaN where it is absent.

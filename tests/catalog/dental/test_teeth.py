@@ -77,6 +77,41 @@ def test_a_tooth_in_one_scan_alone_is_reported_so_and_gives_no_width():
         assert f"{numbers[0]} is in the '{visit}' scan alone" in result["teeth_note"]
 
 
+def ending_within(arch, place, left):
+    """The mesh, with only so many mm of the teeth in a place, and nothing behind."""
+    x, y, _ = arch.mesh.face_centres.T
+    ends = [y[arch.teeth == number].max() - left for number in arch.at(place)]
+    return arch.mesh.submesh(y > np.interp(x, [-5, 5], ends))[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "place", "left"),
+    [
+        (None, 6, 4),
+        pytest.param("upper_06", 6, 4, marks=needs_data),
+        pytest.param("upper_08", 7, 3, marks=needs_data),
+        pytest.param("lower_06", 6, 4, marks=needs_data),
+    ],
+)
+def test_a_molar_that_one_scan_ends_within_is_one_tooth(name, place, left):
+    pair = treat(real(name), "tip") if name else treated("tip").pair
+    before, after = pair.scans
+    result = measured(before.mesh, ending_within(after, place, left))
+    rows = teeth_of(result)
+    assert rows.keys() - {None} == before.centres.keys()
+    for number in before.at(place):
+        centre = [rows[number][f"before_{axis}"] for axis in "xyz"]
+        assert rows[number]["found_in"] == "both" and centre == pytest.approx(before.centres[number], abs=0.7)
+    assert result["molar_width_change"] == pytest.approx(pair.width_change(before.at(6)), abs=0.15)
+
+
+def test_molars_that_both_scans_end_within_give_no_width():
+    scans = treated("tip").pair.scans
+    result = measured(*(ending_within(scan, 6, 6) for scan in scans))
+    assert np.isnan(result["molar_width_before"]) and "both scans end within 16" in result["teeth_note"]
+    assert np.isfinite(result["second_premolar_width_change"])
+
+
 def test_movements_have_the_orthodontist_s_signs_on_both_sides():
     tipped, turned, distal = (teeth_of(treated(name).result) for name in ("tip", "derotate", "distalise"))
     for molar in 16, 26:

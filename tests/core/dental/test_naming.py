@@ -6,7 +6,7 @@ import pytest
 
 from shapefilters.core.dental.crowns import find_crowns
 from shapefilters.core.dental.following import Matcher, same_teeth
-from shapefilters.core.dental.naming import SURE, certainly, name_crowns
+from shapefilters.core.dental.naming import SURE, can_be_named, certainly, name_crowns
 from shapefilters.core.dental.recovery import recover_crowns
 from shapefilters.core.errors import BadInput
 from shapefilters.core.icp.surface import Oriented, Surface
@@ -58,6 +58,11 @@ def test_a_lump_gets_no_number_and_shifts_none():
     smaller = crowns()[1].centre + 0.7 * (points - crowns()[1].centre)
     lump = replace(crowns()[1], samples=Oriented(smaller - [9, 3, 0], normals), is_tooth=0.05)
     assert sure_numbers([crowns()[0], lump, *crowns()[1:]]) == [17, 0, *ROW[1:]]
+
+
+def test_lumps_do_not_make_too_few_crowns_enough():
+    lumps = [replace(crown, is_tooth=0.3) for crown in crowns()[6:8]]
+    assert can_be_named(crowns()[:8], {}) and not can_be_named([*crowns()[:6], *lumps], {})
 
 
 def test_known_numbers_out_of_order_are_refused():
