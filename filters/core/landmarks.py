@@ -1,6 +1,6 @@
 """Landmarks on surfaces: whether they lie there, and where they lie on a corresponding one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,6 +64,18 @@ class Ground:
     def misfit(self, points: Points) -> float:
         """The median gap, in units of the largest that landmarks of this surface would have."""
         return float(np.median(self.gaps(points[present(points)])) / (_TYPICAL * self.radius))
+
+    def holds(self, points: Points, rivals: Iterable[Points] = ()) -> bool:
+        """Whether landmarks belong to this surface, rather than other specimens' sets, the `rivals`.
+
+        Smoothing a scan after they were picked leaves those on cusps up to 0.04 radii above it. So a little
+        off is no fault, unless a slip or a rival explains it.
+        """
+        if (misfit := self.misfit(points)) <= 1:
+            return True
+        if misfit > _OFF / _TYPICAL or self.repair(points):
+            return False
+        return all(self.misfit(rival) > min(1, misfit / 2) for rival in rivals)
 
     def repair(self, points: Points) -> Repair | None:
         """The change of axes and unit, if there is one, that lays the landmarks on the surface."""

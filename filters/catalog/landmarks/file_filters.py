@@ -32,7 +32,7 @@ def _checked(doc: Document, layer: Layer, sets: dict[str, Landmarks], correct: b
     sets = {case: found.in_space(layer.frame.space) for case, found in sets.items()}
     own, ground = sets[layer.case], Ground(Mesh(layer.mesh.vertices, layer.mesh.faces))
     points, problems = own.points, []
-    if ground.misfit(points) > 1:
+    if not ground.holds(points, (found.points for found in sets.values())):
         repair = ground.repair(points)
         if not (repair and correct):
             gap, cause = np.nanmedian(ground.gaps(points)), _likely_cause(ground, repair, sets)
@@ -41,6 +41,8 @@ def _checked(doc: Document, layer: Layer, sets: dict[str, Landmarks], correct: b
         points, problems = points * repair.factors, [f"Corrected: {repair.cause}."]
         if own.space and not layer.frame.space and (repair.factors[:2] < 0).all():
             layer = layer.with_frame(space="RAS")  # As an old Slicer saved it, without saying so.
+    elif ground.misfit(points) > 1:
+        problems.append("Most lie a little off the surface, as if it was smoothed after they were picked.")
     if (strays := ground.strays(points)).any():
         problems.append(
             f"Off the surface, so misplaced or over a hole: {', '.join(np.array(own.names)[strays])}."

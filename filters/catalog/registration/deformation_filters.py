@@ -42,7 +42,7 @@ def _with_landmarks(layers: tuple[Layer, Layer], path: str) -> tuple[Layer, ...]
         if layer.name not in found:
             raise BadInput(f"{path}: no landmarks in it are named after '{layer.name}'.")
         own, ground = found[layer.name].in_space(layer.frame.space), Ground(layer.mesh)
-        if present(own.points).any() and ground.misfit(own.points) > 1:
+        if present(own.points).any() and not ground.holds(own.points):
             cause = f", since {repair.cause}" if (repair := ground.repair(own.points)) else ""
             raise BadInput(f"{path}: the landmarks of '{layer.name}' lie off its surface{cause}.")
         marked.append(replace(layer, landmarks=own.points, landmark_labels=own.labels))

@@ -73,6 +73,15 @@ def test_other_causes_are_told_apart(tmp_path):
     assert "s3" not in reasons(doc) and doc.findings["s3"].figures["landmark_problem"].endswith(": c.")
 
 
+def test_landmarks_a_little_above_their_surface_are_used_unless_others_fit_it(tmp_path):
+    lifted = PICKED[0] + 0.035 * MESHES[0].radius * MESHES[0].face_normals[::160]
+    doc, _ = loaded(tmp_path, [lifted, PICKED[1]])
+    assert not reasons(doc) and "smoothed" in doc.findings["s0"].figures["landmark_problem"]
+    np.testing.assert_allclose(doc[0].landmarks, lifted)
+    doc, _ = loaded(tmp_path, [lifted, PICKED[0]])
+    assert "those of 's1' fit it" in reasons(doc)["s0"]
+
+
 def test_labels_put_landmarks_in_order(tmp_path):
     write_landmarks(tmp_path / "s0.pp", [Landmarks(PICKED[0], LABELS)])
     write_landmarks(tmp_path / "s1.fcsv", [Landmarks(PICKED[1][:0:-1], LABELS[:0:-1])])
