@@ -10,6 +10,7 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats, Mask, lengths
 from shapefilters.core.mesh import Mesh
+from shapefilters.core.vessels.arch_model import search_arch
 from shapefilters.core.vessels.centerline import Centerline, Vessel
 from shapefilters.core.vessels.pieces import solid_of
 from shapefilters.core.vessels.profile import calipers, is_sac, own_sections, true_branches, whole_stretch
@@ -36,6 +37,7 @@ _BEHIND, _UNTRACED = 4.0, 0.8  # In a branch's radii. So near its origin, no wal
 _CHAMBER, _VALVE = 3.5, 0.85  # The least length of a ventricle, and the valve's width over the aorta's.
 _ASCENDING = 1.2  # The least calibre of the aorta after the valve, which an abdominal aneurysm's neck lacks.
 _TURNED = -0.5  # The cosine between the limbs of an arch, which follows a valve but not a coarctation.
+_BEFORE_APEX = 0.7  # In spans of the arch. A later waist is the arch itself, after an ascending aneurysm.
 _LOST, _IN_LINE = 0.25, 0.03  # The share of the volume that a piece may have anywhere, and beyond an end.
 _AHEAD = 0.7  # The least cosine between the trunk's direction and the way to a piece that continues it.
 
@@ -61,7 +63,11 @@ def _valves(trunk: Tube, positions: Floats, diameters: Floats, radius: float) ->
     waist = (diameters < _VALVE * beyond) & (bulb > _WIDE * diameters)
     tangents = trunk.tangent_at(positions)
     arch_follows = np.triu(tangents @ tangents.T).min(axis=1) < _TURNED
-    return near & waist & arch_follows & (bulb > _ASCENDING * beyond) & (beyond > _ASCENDING * 2 * radius)
+    valves = near & waist & arch_follows & (bulb > _ASCENDING * beyond) & (beyond > _ASCENDING * 2 * radius)
+    if valves.any():
+        _, apex, span = search_arch(trunk)
+        valves &= positions < apex - _BEFORE_APEX * span
+    return valves
 
 
 def _in_the_trunk(wall: Wall, centerline: Centerline, radius: float) -> Iterator[tuple[Flaw, Floats]]:

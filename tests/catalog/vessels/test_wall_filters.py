@@ -139,3 +139,11 @@ def test_disease_is_no_flaw(name):
 def test_a_coarctation_between_two_dilated_parts_is_no_valve():
     swellings = Swelling(-60, 24, 25), Swelling(30, 7, 6), Swelling(60, 17, 12)
     assert not get_vessel_wall_flaws(document(replace(AORTA, swellings=swellings, voxel=1.6).mesh()))["flaws"]
+
+
+def test_a_narrow_arch_after_an_ascending_aneurysm_is_no_valve():
+    swellings = Swelling(-55, 25, 18), Swelling(0, 12.5, 10), Swelling(35, 17, 14)
+    trunk = replace(AORTA, ascending=25, descending=300, radii=(15, 13, 10), swellings=swellings).trunk
+    # The descending aorta returns toward the front, so that the trunk turns far even after the arch's top.
+    leaning = trunk.points - np.outer(np.clip(-40 - trunk.points[:, 2], 0, None), [0.9, 0, 0])
+    assert get_vessel_wall_flaws(document(wall_of([Tube(leaning, trunk.radii)], 2.5)))["flaws"] == ""
