@@ -15,6 +15,7 @@ _LEAST_TURN = 1.15  # The same for a bend of about 105°: the least that is left
 _WIDEST = 12.0  # An arch spans 4 to 9 radii of the aorta. A wider bend is that of a long, winding vessel.
 # Calibres, in radii of the aorta: the least of a carotid artery, and of a vertebral one.
 _MAJOR, _MINOR = 0.2, 0.1
+_BUMP_CALIBRE, _BUMP_LENGTH = 0.3, 4.0  # What is thinner and, in its radii, shorter may be a network's noise.
 _POUCH_CALIBRE, _POUCH_LENGTH = 0.75, 2.5  # A saccular aneurysm is wide, and short in its own radii.
 _ON_TOP = (-0.75, 0.9)  # Arch branches arise within these spans of the apex; coronary arteries lie before.
 _BESIDE = 0.25  # In spans. A thin vessel further from the major ones is a bronchial or intercostal artery.
@@ -84,11 +85,17 @@ def _on_top(centerline: Centerline, arch: Arch) -> list[int]:
     ]
 
 
+def _is_major(vessel: Vessel, trunk_radius: float) -> bool:
+    """Whether a branch is one of the arch's on its own evidence."""
+    short = vessel.tube.length - vessel.origin < _BUMP_LENGTH * vessel.calibre
+    return vessel.calibre > (_BUMP_CALIBRE if short else _MAJOR) * trunk_radius
+
+
 def arch_branches(centerline: Centerline, arch: Arch) -> list[int]:
     """The vessels that rise from the arch, in their order along the trunk. There may be none."""
     vessels, radius = centerline.vessels, typical_radius(centerline.trunk)
     rising = [i for i in _on_top(centerline, arch) if heading(vessels[i]) @ arch.up > _UPWARD]
-    major = np.array([centerline.ostium(i) for i in rising if vessels[i].calibre > _MAJOR * radius])
+    major = np.array([centerline.ostium(i) for i in rising if _is_major(vessels[i], radius)])
     return [
         i
         for i in rising

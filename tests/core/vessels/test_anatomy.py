@@ -52,6 +52,7 @@ def test_a_symmetric_arch_is_in_doubt_until_its_inlet_is_given():
     [
         ((), "no branches"),
         (USUAL[:1], "one branch"),
+        ((USUAL[0], Twig(50, 3.0, length=7, lean=-40)), "one branch"),  # And a bump.
         (ARCHES[2], "two branches"),
         ((replace(USUAL[0], radius=7, fork=14), USUAL[2]), "bovine"),
         (ARCHES[4], "four branches"),
