@@ -11,6 +11,7 @@ from shapefilters.core.vessels.aorta import Aorta, find_aorta
 from shapefilters.core.vessels.arch import typical_radius
 from shapefilters.core.vessels.centerline import Centerline
 from shapefilters.core.vessels.inlet import parse_point, parse_points
+from shapefilters.core.vessels.lengths import WIDEST_ARCH
 from shapefilters.core.vessels.tracing import trace_centerline
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.document import Document
@@ -102,13 +103,13 @@ def identified(doc: Document, layer: Layer, unit: Unit = "auto", inlet: str = ""
     """The layer with world coordinates in millimetres, and with its `Aorta`."""
     known = kept(layer, Aorta)
     aorta = known if known and not inlet else _found(doc, layer, inlet)
-    layer = keeping(layer, aorta, aorta.centerline, aorta.course)
-    if unit == "auto" and layer.frame.unit in MILLIMETRES:
-        factor = layer.millimetres_if(layer.frame.unit)
-        # An image's header can be wrong: SimVascular writes centimetres, and its formats say millimetres.
-        if known or "mm" in aorta.scaled(factor).units():
-            return layer.in_millimetres(factor)
-    return layer.in_millimetres(_millimetres(doc, layer, aorta, unit))
+    stated = unit == "auto" and layer.frame.unit in MILLIMETRES
+    factor = layer.millimetres_if(layer.frame.unit) if stated else None
+    # An image's header can be wrong: SimVascular writes centimetres, and its formats say millimetres.
+    if factor is None or not (known or "mm" in aorta.scaled(factor).units()):
+        factor = _millimetres(doc, layer, aorta, unit)
+    aorta = aorta.within(WIDEST_ARCH / factor)
+    return keeping(layer, aorta, aorta.centerline, aorta.course).in_millimetres(factor)
 
 
 def aorta_of(layer: Layer) -> Aorta:

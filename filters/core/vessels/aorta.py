@@ -25,12 +25,15 @@ TrunkAnchor = Literal["branch", "apex"]
 
 USUAL_BRANCHES = ("brachiocephalic", "left_carotid", "left_subclavian")
 _VARIANTS = ("no branches", "one branch", "two branches", "usual", "four branches")
+_LENGTHS = ("apex", "span", "size", "start", "room", "widest")
 _ARCH_MM = (10.0, 180.0)  # From a preterm baby to a giant aneurysm, and so is the range below.
 _DIAMETER_MM = (4.0, 70.0)
 _ILIAC, _ABDOMEN = 0.5, 3.0  # An iliac artery's least calibre in aortic radii, and distance in spans.
 _ARCH = (-0.35, 0.0)  # Where the first and the last branch usually arise, in spans from the apex.
 _JUNCTION = 0.8  # In spans before the apex. A root ends at 0.9 to 1.7, so a nearer waist is something else.
 _COMMON_ORIGIN = 3.0  # In its radii. A brachiocephalic artery forks later, unless it gives off a carotid.
+_SLIDE = 0.25  # In spans. With too little of its descending limb, the model slides down the ascending aorta.
+_LATEST = 1.9  # In the widest spans. No ascending aorta is so long, so a later apex is that of a kink.
 _END_MARGIN = 0.5  # In radii. Nearer to where a segmentation stops, it is rounded, and its axis is a guess.
 
 
@@ -66,6 +69,7 @@ class Aorta:
     missing: Part  # What was not segmented, or too little of it for a whole aorta.
     clear_inlet: bool  # Whether the user named the inlet, or its signs agree.
     handedness: float  # In degrees; a mirror image has the opposite.
+    widest: float = np.inf  # The most that the model may span.
 
     @property
     def course(self) -> Course:
@@ -88,10 +92,26 @@ class Aorta:
         The apex is fitted as if the trunk ended at `reach` after it, as another case's may.
         """
         if name == "apex":
-            return fit_arch(self.centerline.trunk, self.apex, self.span, reach).apex
+            fitted = fit_arch(self.centerline.trunk, self.apex, self.span, reach, self.widest).apex
+            return max(fitted, self.apex - _SLIDE * self.span)
         if name == "branch":
             return float(self.course.ostia[-last]) if self.branches else None
         return self.root if name == "root" else None
+
+    def within(self, widest: float) -> "Aorta":
+        """With an arch model of at most this span. A wider one has taken in a bend of the descending aorta.
+
+        A limit in radii would need no unit, but would let a dilation move the apex.
+        """
+        held = replace(self, widest=widest)
+        if self.span > widest:
+            arch = fit_arch(self.centerline.trunk, self.apex, widest, widest=widest)
+            held = replace(
+                held, apex=arch.apex, span=arch.span, size=self.size if self.branches else arch.span
+            )
+            held = replace(held, room=np.r_[self.descending + self.room[0] - held.descending, self.room[1:]])
+        late = held.apex > _LATEST * widest and len(self.branches) < 2
+        return replace(held, missing=self.missing or "arch") if late else held
 
     @property
     def branch_names(self) -> tuple[str, ...]:
@@ -133,7 +153,7 @@ class Aorta:
             centerline=self.centerline.transformed(matrix),
             root=None if self.root is None else self.root * scale,
             handedness=self.handedness * float(np.sign(np.linalg.det(matrix))),
-            **{name: getattr(self, name) * scale for name in ("apex", "span", "size", "start", "room")},
+            **{name: getattr(self, name) * scale for name in _LENGTHS},
         )
 
     def scaled(self, factor: float) -> "Aorta":
@@ -211,6 +231,6 @@ def find_aorta(
         start=trunk.length - last_whole_section(wall, trunk.reversed(), trunk.length - tubular),
         room=_room(wall, centerline, chosen, ends[1], arch.span),
         missing=missing_part(reading, ostia / bend.size),
-        clear_inlet=inlet is not None or is_clear(signs),
+        clear_inlet=inlet is not None or is_clear(signs, reading),
         handedness=measure_handedness(centerline, arch, chosen, bend),
     )

@@ -87,13 +87,13 @@ def search_arch(trunk: Tube) -> tuple[float, float, float]:
     return float(costs.min()), float(apexes.flat[costs.argmin()]), float(spans.flat[costs.argmin()])
 
 
-def fit_arch(trunk: Tube, apex: float, span: float, reach: float = np.inf) -> Arch:
+def fit_arch(trunk: Tube, apex: float, span: float, reach: float = np.inf, widest: float = np.inf) -> Arch:
     """Refine a rough arch by Gauss-Newton steps on Σ w‖trunk(s) − pose · span · model((s − apex) / span)‖².
 
     The weights follow the estimate, so that the result depends on the stretch within the window alone,
-    and on nothing that lies further than `reach` after the apex.
+    and on nothing that lies further than `reach` after the apex. The span stays within `widest`.
     """
-    guess, low, high = np.array([apex, span]), [0, span / 2], [trunk.length, 1.5 * span]
+    guess, low, high = np.array([apex, span]), [0, span / 2], [trunk.length, min(1.5 * span, widest)]
     for _ in range(_MOST_STEPS):
         first, last = np.clip(guess[0] + guess[1] * np.take(_WINDOW, [0, -1]), 0, trunk.length)
         last = min(last, guess[0] + reach)
@@ -103,6 +103,8 @@ def fit_arch(trunk: Tube, apex: float, span: float, reach: float = np.inf) -> Ar
         gaps, axes = _laid_on(trunk.point_at(positions), curves, _weights((positions - guess[0]) / guess[1]))
         slopes = (gaps[1:] - gaps[0]).reshape(2, -1).T / nudge
         step = np.linalg.lstsq(slopes, -gaps[0].ravel(), rcond=None)[0]
+        if guess[1] >= widest and step[1] > 0:  # Then only the apex is free.
+            step = np.linalg.lstsq(slopes * [1, 0], -gaps[0].ravel(), rcond=None)[0]
         before, guess = guess, np.clip(guess + np.clip(step, -span / 10, span / 10), low, high)
         if np.abs(guess - before).max() < nudge:
             break

@@ -7,14 +7,17 @@ import numpy as np
 
 from shapefilters.core.arrays import Floats, Points, lengths
 from shapefilters.core.errors import BadInput
-from shapefilters.core.vessels.arch import arch_branches, heading
+from shapefilters.core.vessels.arch import arch_branches, heading, typical_radius
 from shapefilters.core.vessels.arch_model import Arch
 from shapefilters.core.vessels.centerline import Centerline
 from shapefilters.core.vessels.root import Root
 
 _LONG = (1.65, 2.2)  # In spans from the apex, by both readings. No ascending aorta is longer than the first.
 _DISEASED = np.log(1.7)  # Limbs that differ by more have an aneurysm, which either of them can have.
+_ROOT_END = 0.8  # A root's end of the trunk has at least this share of the other end's calibre.
 _CLEAR = 1.5  # The least majority that needs no review: more than any one sign that disease can reverse.
+# Limbs within these spans fit a whole ascending aorta with a stump of the descending as well as the reverse.
+_EITHER_WAY, _CLEARER = (0.9, 2.0), 2.2  # Then their lengths and widths alone cannot make a majority.
 _DISSENT = 0.5  # Signs against it may weigh this share of those for it.
 _UPRIGHT = 0.8  # The least cosine between a lying patient's arch and the image's axis toward the head.
 _FRONT_RIGHT = np.array([-0.45, -0.9, 0])  # In LPS, from the descending to the ascending aorta.
@@ -32,6 +35,12 @@ class Reading:
     def limbs(self) -> Floats:
         """The trunk's length before the apex and after it, in spans."""
         return np.array([self.arch.apex, self.centerline.trunk.length - self.arch.apex]) / self.arch.span
+
+
+def _end_calibre(reading: Reading) -> float:
+    """The greatest radius in the first stretch of the trunk, which is as long as an ascending aorta."""
+    trunk = reading.centerline.trunk
+    return float(trunk.radius_at(np.linspace(0, 5 * typical_radius(trunk), 30)).max())
 
 
 def _vote(value: float | np.floating, usual: float, weight: float) -> float:
@@ -58,8 +67,10 @@ def _signs(reading: Reading, rival: Reading, lps: bool) -> Floats:
     away, limbs = np.linspace(0.2, 1, 20) * arch.span, reading.limbs.clip(0.01)
     narrowing = np.log(np.median(trunk.radius_at(arch.apex - away) / trunk.radius_at(arch.apex + away)))
     across = (trunk.point_at(arch.apex - away) - trunk.point_at(arch.apex + away)).mean(axis=0) / arch.span
-    # A flared end of the descending aorta looks like a root that was cut through its sinuses.
+    # A flared end of the descending aorta looks like a root that was cut through its sinuses, and a
+    # rounded, ragged one like a small whole root.
     rooted = root is not None and root.annulus is not None
+    rooted = rooted and _end_calibre(reading) > _ROOT_END * _end_calibre(rival)
     return np.array(
         [
             2 * np.interp((limbs[1] + rival.limbs[0]) / 2, _LONG, [0, 6]),  # Only the descending is long.
@@ -80,10 +91,11 @@ def votes(reading: Reading, rival: Reading, *, lps: bool = False) -> Floats:
     return (_signs(reading, rival, lps) - _signs(rival, reading, lps)) / 2
 
 
-def is_clear(signs: Floats) -> bool:
-    """Whether the votes agree well enough to be trusted."""
+def is_clear(signs: Floats, reading: Reading) -> bool:
+    """Whether the votes agree well enough to trust the reading that they chose."""
+    least = _CLEARER if (reading.limbs < _EITHER_WAY).all() else _CLEAR
     minority, majority = sorted([signs[signs > 0].sum(), -signs[signs < 0].sum()])
-    return majority - minority >= _CLEAR and minority <= _DISSENT * majority
+    return majority - minority >= least and minority <= _DISSENT * majority
 
 
 def parse_points(text: str) -> Points:

@@ -11,6 +11,7 @@ from shapefilters.core.vessels.aorta import Aorta, InletAnchor, TrunkAnchor
 
 _PAPER_TRUNK, PAPER_BRANCH = 140.0, 18.0
 ADULT_ARCH = 85.0  # Scaled lengths are those of an arch of this size, so that the paper's fit an adult.
+WIDEST_ARCH = 115.0  # Of the arch model. Few arches are wider, and then it is a little too tight for them.
 _CHILD_ARCH = 50.0  # Adult arches span 55 to 120 mm.
 _MIXED = 1.3  # With a child among them, arches that differ by this factor differ by growth.
 _UNLIKE = 2.2  # Arches that differ by this factor do so whatever their age.

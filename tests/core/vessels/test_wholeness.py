@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from shapefilters.core.errors import BadInput
 from shapefilters.core.vessels.aorta import find_aorta
 from shapefilters.core.vessels.centerline import Centerline, Vessel
+from shapefilters.core.vessels.lengths import WIDEST_ARCH
 from shapefilters.core.vessels.tube import Tube
 from shapefilters.core.vessels.wall import Wall
 from shapefilters.pipelines.demos._aortas import GeneratedAorta, wall_of
@@ -59,3 +60,44 @@ def test_an_image_s_axes_tell_the_inlet_of_a_symmetric_arch(way):
     assert not found(trunk).clear_inlet
     told = found(trunk, lps=True)
     assert told.clear_inlet and told.centerline.trunk.points[0, 1] < 0
+
+
+def hooked(turns):
+    """A trunk of arcs, each given by its length and the degrees that it turns."""
+    along = np.r_[0, np.cumsum([length for length, _ in turns])]
+    places = np.arange(0, along[-1], 3.0)
+    angles = np.radians(np.interp(places, along, np.r_[0, np.cumsum([turn for _, turn in turns])]))
+    steps = 3 * np.column_stack([np.sin(angles), 0 * angles, np.cos(angles)])
+    return Tube(np.cumsum(steps, axis=0), np.interp(places, [0, along[-1]], [16, 10]))
+
+
+def test_a_descending_aorta_that_swings_forward_does_not_draw_the_apex_down():
+    aorta = found(hooked([(50, 10), (150, 160), (130, 60), (150, 0)]))
+    held = aorta.within(WIDEST_ARCH)
+    assert held.span == pytest.approx(WIDEST_ARCH) and not held.missing
+    assert held.apex < aorta.apex - 5 and held.anchor("apex", 140) == pytest.approx(125, abs=15)
+    assert held.descending + held.room[0] == pytest.approx(aorta.descending + aorta.room[0])
+    assert held.scaled(0.1).anchor("apex", 14) == pytest.approx(held.anchor("apex", 140) / 10, abs=0.01)
+
+
+def test_a_short_cohort_does_not_draw_the_apex_into_the_ascending_aorta():
+    aorta = found(hooked([(110, 140), (110, 70), (200, 30)])).within(WIDEST_ARCH)
+    for reach in (85, 100, 120):
+        assert aorta.anchor("apex", reach) == pytest.approx(aorta.apex, abs=30)
+
+
+def test_an_apex_beyond_any_ascending_aorta_is_doubted():
+    assert found(hooked([(150, 0), (170, 180), (300, 0)])).within(WIDEST_ARCH).missing == "arch"
+
+
+def test_a_stump_of_wide_descending_aorta_is_not_silently_taken_for_the_ascending():
+    aorta = found(replace(AORTA, ascending=65, descending=3, radii=(12.3, 14, 15.7)).trunk)
+    assert not aorta.clear_inlet
+
+
+def test_a_small_bulb_at_the_far_end_is_no_root():
+    trunk = replace(AORTA, ascending=35, descending=75, radii=(17, 13, 10)).trunk
+    places = np.linspace(0, trunk.length, 200)
+    bulb = np.interp(trunk.length - places, [0, 8, 16, 24], [0.7, 1.15, 0.95, 1])
+    aorta = found(Tube(trunk.point_at(places), trunk.radius_at(places) * bulb))
+    assert aorta.clear_inlet and aorta.centerline.trunk.radii[5] > 15
