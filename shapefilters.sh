@@ -43,6 +43,6 @@ fi
 export PATH="$venv/bin:$PATH"
 if [ -n "$extras" ]; then
     cd "$root"
-    exec pytest "${@:2}"
+    exec pytest --numprocesses auto --maxprocesses 4 --dist loadgroup "${@:2}"
 fi
 exec shapefilters "$@"

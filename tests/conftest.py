@@ -1,7 +1,7 @@
 import sys
-from functools import cache
 
 import pytest
+from filelock import FileLock
 
 from tests.commands import command
 
@@ -10,15 +10,26 @@ if sys.platform == "win32":  # These need MeshLab's plugin, torch, forks, signal
     collect_ignore += ["io/test_limits.py", "pipelines/test_publishing.py", "pipelines/test_resume.py"]
 
 
-@pytest.fixture(scope="session")
-def demo(tmp_path_factory):
-    """Gives the output folder of a pipeline's demo, which runs once for all tests. Do not change it."""
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process takes a whole file, for its fixtures, and all of MeshLab's tests, for the built plugin."""
+    for item in items:
+        in_meshlab = item.path.parent.name == "meshlab_plugin"
+        item.add_marker(pytest.mark.xdist_group("meshlab" if in_meshlab else item.nodeid.split(".py")[0]))
 
-    @cache
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory, worker_id):
+    """Gives the output folder of a pipeline's demo, which runs once for all tests. Do not change it."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own if worker_id == "master" else own.parent
+
     def run(pipeline):
-        out = tmp_path_factory.mktemp(pipeline)
-        done = command("demo", pipeline, "-o", out)
-        assert done.returncode == 0, done.stderr
-        return out
+        with FileLock(shared / f"{pipeline}.lock"):
+            if not (passed := shared / f"{pipeline}.passed").exists():
+                done = command("demo", pipeline, "-o", shared / pipeline)
+                assert done.returncode == 0, done.stderr
+                passed.touch()
+        return shared / pipeline
 
     return run
