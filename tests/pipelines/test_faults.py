@@ -30,9 +30,9 @@ def test_aorta():
     aorta = random_aorta(1, voxel=1.8)
     steps = list(takewhile(lambda step: not step.cohort, load_pipeline("aorta_ssm")))
     wall = aorta.mesh()
-    clean = figures(steps, wall)
-    lengths = [key for key in clean if key.startswith("raw_length")]
     inside = together(inner_surface(wall, 1.0), ball(aorta.trunk.points[20], 8))
+    clean = figures(steps, inner_surface(wall, 1.0).flipped())  # Of two surfaces, the lumen is measured.
+    lengths = [key for key in clean if key.startswith("raw_length")]
     for faulty in (soup(half_flipped(littered(together(wall, inside)))), hollow(wall, 1.0)):
         found = figures(steps, faulty.with_vertices(faulty.vertices / 1000))
         assert found["unit"] == "m" and len(lengths) == 4

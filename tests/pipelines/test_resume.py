@@ -51,7 +51,11 @@ def reused(out):
 def under_way(arguments, out):
     """A run that has finished one case, and not all."""
     process = subprocess.Popen(
-        [*COMMAND, *map(str, arguments)], stderr=subprocess.PIPE, text=True, start_new_session=True
+        [*COMMAND, *map(str, arguments)],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # A background job ignores it.
     )
     while not list(out.glob(".shapefilters/made/*.ply")):
         assert process.poll() is None, process.stderr.read()

@@ -1,10 +1,10 @@
-import nibabel
 import numpy as np
 import pytest
 
 from shapefilters.core.mesh.repair import repair
 from shapefilters.core.mesh.staircase import is_staircase, smooth_without_shrinking
 from shapefilters.io.meshes import read_mesh
+from tests.masks import write_nifti
 from tests.shapes import blob, random_pose, sphere, tube
 
 
@@ -18,8 +18,7 @@ def voxel_torus(folder, tube_radius, spacing):
 
     grid = np.stack(np.meshgrid(*(np.arange(0, 80, step) for step in spacing), indexing="ij"), axis=-1)
     mask = (from_core(grid) < tube_radius).astype(np.uint8)
-    nibabel.save(nibabel.Nifti1Image(mask, np.diag([*spacing, 1])), folder / "ring.nii")
-    return repair(read_mesh(folder / "ring.nii")), from_core
+    return repair(read_mesh(write_nifti(folder / "ring.nii", mask, np.diag([*spacing, 1])))), from_core
 
 
 @pytest.mark.parametrize(("radius", "spacing"), [(10, (1, 1, 1)), (8, (0.7, 0.7, 2)), (2.5, (1, 1, 1))])

@@ -54,7 +54,10 @@ def test_aortas_fit_closely_and_cleanly_with_each_end_on_its_partner(template, s
     source, moved = template.mesh, template.mesh.with_vertices(fit.vertices)
     for rim in source.rims:
         end = lengths(true_ends(source).centres - source.vertices[rim].mean(axis=0)).argmin()
-        assert lengths(moved.vertices[rim].mean(axis=0) - true_ends(target).centres[end]) < 0.5
+        # By length, since a rim's vertices are not evenly spaced.
+        starts, stops = moved.vertices[rim], moved.vertices[np.roll(rim, 1)]
+        centre = np.average((starts + stops) / 2, axis=0, weights=lengths(stops - starts))
+        assert lengths(centre - true_ends(target).centres[end]) < 0.05
 
 
 @needs_data
