@@ -144,7 +144,7 @@ FILES = {
     "laughs.vtp": (LAUGHS + vtp(corners="&e10;"), "entities"),
     "laughs.mlx": (LAUGHS + '<FilterScript><filter name="&e10;"/></FilterScript>', "entities"),
     "laughs.pp": (LAUGHS + '<PickedPoints><point name="&e10;"/></PickedPoints>', "entities"),
-    "laughs.xlsx": (cells(("A", "&e10;"), before=LAUGHS), "damaged"),
+    "laughs.xlsx": (cells(("A", "&e10;"), before=LAUGHS), "cannot be read as a workbook"),
     "corner.xlsx": (cells(("A", 1), ("XFD", 2**20)), "limit of 1,048,576 rows"),
     "rows.xlsx": (cells(("A", 2 * 10**9)), "limit of 1,048,576 rows"),
     "packed.xlsx": (workbook([bytes(limits.MEGABYTE)] * 201), "unpacked.*limit of 200 MB"),

@@ -4,6 +4,7 @@ from itertools import takewhile
 
 import pytest
 
+from shapefilters.catalog.gpsa.specimens import without_scraps
 from shapefilters.core.mesh.repair import repair
 from shapefilters.document import Document
 from shapefilters.findings import Findings
@@ -53,8 +54,18 @@ def test_gpsa(tmp_path):
     for name, mesh in meshes.items():
         write_mesh(tmp_path / "in" / f"{name}.ply", mesh)
     assert command("run", "gpsa", tmp_path / "in", "-o", tmp_path / "out").returncode == 0
+    assert cases(tmp_path / "out")["littered"]["scraps_dropped"] == "1"
     psm = cases(tmp_path / "out", "psm.csv", "")["clean"]
     assert max(float(psm[name]) for name in ("cavity", "shell", "littered")) < 1e-4 < float(psm["other1"])
+
+
+def test_a_small_far_piece_that_many_specimens_have_is_anatomy():
+    bone = blob(2)
+    pair = together(bone, ball(bone.centroid + 3 * bone.radius, bone.radius / 6))
+    for count in (2, 3):
+        layers = {i: Layer(str(i), pair if i < count else bone, case=str(i)) for i in range(6)}
+        kept = without_scraps(Document(layers), layers)
+        assert len(kept[0].mesh.faces) == len((bone if count == 2 else pair).faces)
 
 
 def test_palatal_expansion():

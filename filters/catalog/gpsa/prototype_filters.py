@@ -8,7 +8,13 @@ from typing import Annotated
 
 import numpy as np
 
-from shapefilters.catalog.gpsa.specimens import PROTOTYPE_NAME, fingerprint, specimens_of, superimposed
+from shapefilters.catalog.gpsa.specimens import (
+    PROTOTYPE_NAME,
+    fingerprint,
+    specimens_of,
+    superimposed,
+    without_scraps,
+)
 from shapefilters.catalog.landmarks.picked import HeldOut
 from shapefilters.core.errors import BadInput
 from shapefilters.core.gpsa.analysis import analyse, usual_vertex_count
@@ -131,7 +137,7 @@ def generate_gpsa_prototype(
         right; the number of specimens `steered`; and `device`. Each case has its `psm`, its `size` (the RMS
         distance of the corresponding points from their mean) and whether it was `mirrored`.
     """
-    layers = doc.cohort()
+    layers = without_scraps(doc, doc.cohort())
     if steer and method == "published":
         raise BadInput("Landmarks cannot steer the published method, which has no elastic fit.")
     device = device_for(device, method, _USUAL_ROUNDS * len(layers))

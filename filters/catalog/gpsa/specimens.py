@@ -9,10 +9,12 @@ from statistics import median_high
 import numpy as np
 
 from shapefilters.core.arrays import Floats, Mask, Points
+from shapefilters.core.compute import thread_map
 from shapefilters.core.errors import BadInput
 from shapefilters.core.gpsa.fit import Fit
 from shapefilters.core.gpsa.specimen import Specimen, placed
 from shapefilters.core.mesh import Mesh
+from shapefilters.core.mesh.shells import drop_far_islands
 from shapefilters.core.procrustes.metric import Coverage, metric_matrix
 from shapefilters.core.transform import is_reflection, transform
 from shapefilters.core.units import to_unit_of
@@ -23,6 +25,7 @@ from shapefilters.marks import Marks, marked
 PROTOTYPE_NAME = "prototype"
 # No cohort spans a thousandfold in size, so such a specimen is in metres among millimetres, or the like.
 _THOUSAND, _SPREAD = 1000, 3
+_SCRAP_AREA, _FEW = 0.05, 1 / 3  # Of a specimen's largest piece; of a cohort.
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,22 @@ def metric_between(doc: Document, layers: Sequence[Layer], *, published: bool) -
     return metric_matrix(
         shapes, coverages, published=published, map=partial(doc.map, task="Compare all pairs")
     )
+
+
+def without_scraps(doc: Document, layers: Mapping[MeshId, Layer]) -> dict[MeshId, Layer]:
+    """The layers without their small, far pieces, if few have any. What many have is anatomy."""
+
+    def cleaned(layer: Layer) -> Mesh:
+        return drop_far_islands(layer.mesh, _SCRAP_AREA) if len(layer.mesh.faces) else layer.mesh
+
+    meshes = zip(layers, thread_map(cleaned, layers.values()), strict=True)
+    littered = {mesh_id: mesh for mesh_id, mesh in meshes if mesh is not layers[mesh_id].mesh}
+    if len(littered) > _FEW * len(layers):
+        return dict(layers)
+    for mesh_id, mesh in littered.items():
+        dropped = layers[mesh_id].mesh.components.max() - mesh.components.max()
+        doc.note(layers[mesh_id], scraps_dropped=int(dropped))
+    return {i: layer.with_mesh(littered[i]) if i in littered else layer for i, layer in layers.items()}
 
 
 def specimens_of(

@@ -53,13 +53,13 @@ def drop_inner_shells(mesh: Mesh) -> Mesh:
     return with_only(mesh, kept[piece])
 
 
-def drop_far_islands(mesh: Mesh) -> Mesh:
-    """A `manifold` mesh without the small pieces that lie far from all large ones."""
+def drop_far_islands(mesh: Mesh, share: float = _ISLAND_AREA) -> Mesh:
+    """A `manifold` mesh without the pieces below a share of the largest that lie far from all larger ones."""
     if not mesh.components.any():
         return mesh
     piece = mesh.components[mesh.faces[:, 0]]
     areas, (points, owners) = np.bincount(piece, mesh.face_areas), _probes(mesh, piece)
-    kept = areas >= _ISLAND_AREA * areas.max()
+    kept = areas >= share * areas.max()
     if kept.all():
         return mesh
     large, small = with_only(mesh, kept[piece]), ~kept[owners]
