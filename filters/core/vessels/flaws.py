@@ -29,6 +29,7 @@ _SHAVE = 0.3  # The least depth of a shave. Slices of 5 mm take up to 0.18 off a
 _WRINKLED, _RAGGED = 1.15, 0.25  # A section's perimeter over an ellipse's, and the share of such sections.
 _OBLONG = 1.38  # A section's caliper over its diameter. Disease keeps a narrowing rounder.
 _WIDE, _NARROW, _THREAD = 1.5, 0.75, 0.17  # A section's diameter over that of its neighbours.
+_STRAND, _STRAND_LENGTH = 0.4, 2.0  # A coarctation can be as narrow, but not for so long.
 _FAR = 4.2  # A sac that is wider than the vessel itself reaches about 3 from the axis.
 _STALK = 0.45  # A sac's neck is wider than this share of it.
 _RIVAL = 0.85  # Of the trunk's calibre. No branch is so wide...
@@ -81,11 +82,12 @@ def _in_the_trunk(wall: Wall, centerline: Centerline, radius: float) -> Iterator
     leaking = (oblong & (diameters > _WIDE * most)) | (2 * sections.farthest > _FAR * most)
     leaking |= _valves(trunk, positions, diameters, radius)
     leaking |= _valves(trunk.reversed(), trunk.length - positions[::-1], diameters[::-1], radius)[::-1]
+    strand = np.gradient(positions) @ (diameters < _STRAND * least) > _STRAND_LENGTH * radius
     excess: dict[Flaw, Floats] = {
         "shaved": shaved_depths(wall, trunk, positions, sections) - _SHAVE,
         "ragged": wrinkles * ((wrinkles > _WRINKLED).mean() > _RAGGED),
         "leak": diameters * leaking,
-        "bite": np.where(oblong, _NARROW, _THREAD) - diameters / least,
+        "bite": np.where(oblong, _NARROW, _STRAND if strand else _THREAD) - diameters / least,
     }
     return ((flaw, sections.origins[values.argmax()]) for flaw, values in excess.items() if values.max() > 0)
 

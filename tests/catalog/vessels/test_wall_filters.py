@@ -100,6 +100,12 @@ BROKEN = {
     "shaved back": ((), lambda x, y, z: x + z / 20 > 41, "shaved", None),
     "wide gap": ((), lambda x, y, z: (x > 0) & (np.abs(z + 70) < 9), "lost piece", (38, 0, -110)),
     "half a lumen": ((), lambda x, y, z: (x > 37) & (np.abs(z + 60) < 15), "bite", (33, 0, -60)),
+    "strand": (
+        (),
+        lambda x, y, z: (x > 0) & (np.abs(z + 60) < 20) & (np.hypot(x - 41, y) > 4),
+        "bite",
+        (38, 0, -60),
+    ),
     "ventricle": (
         (((-38, 0, -35), (-38, 0, -60), 10), ((-38, 0, -75), (-38, 0, -100), 24)),
         None,
