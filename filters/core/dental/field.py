@@ -101,11 +101,11 @@ class FieldFitter:
                 [transform(body.motion, own) for body, own in zip(bodies, anchors, strict=True)]
             )
             points = anchors.reshape(-1, 3)
-            basis, ways = field.basis(points), goals - transform(field.start, points)
+            basis, shifts = field.basis(points), goals - transform(field.start, points)
             self.held = _HOLD * np.column_stack(
-                [np.kron(np.eye(3), basis.T @ basis), (ways.T @ basis).ravel()]
+                [np.kron(np.eye(3), basis.T @ basis), (shifts.T @ basis).ravel()]
             )
-            self.pull = float(np.sqrt(np.mean(ways**2)))
+            self.pull = float(np.sqrt(np.mean(shifts**2)))
 
     def moved(self, coefficients: Floats) -> Points:
         return self.placed + self.basis @ coefficients

@@ -151,6 +151,8 @@ def predict(arch: Mesh) -> Prediction:
     from scipy.special import softmax
 
     pyramid = build_pyramid(arch)
-    kinds, ways, upper = np.split(forward(pyramid.scales, _weights()).astype(float), [len(KINDS), -1], axis=1)
-    centres = pyramid.patches + REACH * (ways[:, None] @ pyramid.axes)[:, 0]
+    kinds, votes, upper = np.split(
+        forward(pyramid.scales, _weights()).astype(float), [len(KINDS), -1], axis=1
+    )
+    centres = pyramid.patches + REACH * (votes[:, None] @ pyramid.axes)[:, 0]
     return Prediction(pyramid.samples, softmax(kinds, axis=1), centres, upper[:, 0])

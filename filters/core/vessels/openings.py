@@ -72,11 +72,13 @@ def with_flat_rims(mesh: Mesh, rims: Sequence[Indices]) -> Mesh:
         if (highest := np.abs(heights[rim]).max()) > _FLAT * opening.diameter:
             graph = mesh.graph(mesh.edge_lengths) if graph is None else graph
             reach = max(opening.diameter / 2, _GENTLE * highest)
-            ways, _, sources = dijkstra(
+            distances, _, sources = dijkstra(
                 graph, indices=rim, limit=reach, min_only=True, return_predecessors=True
             )
-            near = np.flatnonzero(ways < reach)
-            moves[near] -= np.outer(heights[sources[near]] * (1 - ways[near] / reach) ** 2, opening.normal)
+            near = np.flatnonzero(distances < reach)
+            moves[near] -= np.outer(
+                heights[sources[near]] * (1 - distances[near] / reach) ** 2, opening.normal
+            )
     if graph is None:
         return mesh
     vertices = mesh.vertices + moves
