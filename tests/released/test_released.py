@@ -32,10 +32,19 @@ def test_a_model_of_format_1_opens_with_its_recipe():
         assert stored["values"].items() <= step_named(stored["filter"]).spec.check(stored["values"]).items()
 
 
-def test_a_run_of_0_2_opens_with_its_mirroring_and_scaling_and_can_be_run_again(tmp_path):
+def test_a_model_of_format_2_opens_with_its_recipe():
+    study = read_model(HERE / "model-2.h5")
+    assert (study.model.case_count, study.names, study.unit, len(study.ends.names)) == (5, (), "mm", 5)
+    assert study.model.mean.shape == (1500, 3) and len(study.model.variances) == 4
+    for stored in study.steps:
+        assert stored["values"].items() <= step_named(stored["filter"]).spec.check(stored["values"]).items()
+
+
+@pytest.mark.parametrize("release", ["0.2", "0.3"])
+def test_a_run_opens_with_its_mirroring_and_scaling_and_can_be_run_again(release, tmp_path):
     """Four generated bones, of which the last is of the other side. It lacks its report and stored work."""
-    shutil.unpack_archive(HERE / "run-0.2.zip", tmp_path)
-    run = shapefilters.open_run(out := tmp_path / "run-0.2")
+    shutil.unpack_archive(HERE / f"run-{release}.zip", tmp_path)
+    run = shapefilters.open_run(out := tmp_path / f"run-{release}")
     assert run.names == [f"bone{k}" for k in range(4)] and list(run.cases["side"]) == list("rrrl")
     for name, shape in zip(run.names, run.shapes, strict=True):
         own = read_mesh(out / "registered" / f"{name}.ply").vertices
