@@ -91,7 +91,8 @@ def compute_coord_by_staircase_smoothing(
         `smoothed`, whether the vertices moved.
     """
     mesh = doc.current.mesh
-    smoothed = bool(len(mesh.faces)) and (when == "always" or is_staircase(mesh))
+    scanned = bool(doc.current.frame.space)
+    smoothed = bool(len(mesh.faces)) and (when == "always" or is_staircase(mesh, scanned=scanned))
     if smoothed:
         doc.current = doc.current.with_mesh(smooth_without_shrinking(mesh))
     return {"smoothed": smoothed}

@@ -15,13 +15,17 @@ from shapefilters.core.search.locality import z_order
 _CREASE = np.radians(15)
 _STAIRCASE_SHARE = 0.06  # Of edges that are hollow creases. Smooth anatomy has under 2%, however coarse.
 _COARSE = 0.5  # Edges longer than this share of the mean tube radius draw the shape itself, not steps on it.
+_COARSE_SCAN = 0.8  # The same for a scan's surface, whose edges are voxels: 3 mm around iliac arteries.
 _CUTOFF = 0.14  # The Laplacian's eigenvalue for a wave of about eight edges.
 _DEGREE = 64
 _BLOCK, _WORTH_A_THREAD = 1024, 25_000  # In vertices.
 
 
-def is_staircase(mesh: Mesh) -> bool:
-    """Whether an oriented surface is creased as voxels leave it, in whatever pose."""
+def is_staircase(mesh: Mesh, *, scanned: bool = False) -> bool:
+    """Whether an oriented surface is creased as voxels leave it, in whatever pose.
+
+    One that is known to come from a scan may be coarser.
+    """
     inner = np.flatnonzero(mesh.twins > np.arange(len(mesh.twins)))
     here, there = inner // 3, mesh.twins[inner] // 3
     normals = mesh.face_normals[here]
@@ -29,7 +33,8 @@ def is_staircase(mesh: Mesh) -> bool:
     hollow = dots(normals, mesh.face_centres[there] - mesh.face_centres[here]) > 0
     if min((creased & hollow).sum(), (creased & ~hollow).sum()) <= _STAIRCASE_SHARE * len(inner):
         return False
-    return bool(np.median(mesh.edge_lengths) < _COARSE * 2 * abs(mesh.volume) / mesh.area)
+    coarse = _COARSE_SCAN if scanned else _COARSE
+    return bool(np.median(mesh.edge_lengths) < coarse * 2 * abs(mesh.volume) / mesh.area)
 
 
 @kernel

@@ -153,3 +153,11 @@ def test_a_narrow_arch_after_an_ascending_aneurysm_is_no_valve():
     # The descending aorta returns toward the front, so that the trunk turns far even after the arch's top.
     leaning = trunk.points - np.outer(np.clip(-40 - trunk.points[:, 2], 0, None), [0.9, 0, 0])
     assert get_vessel_wall_flaws(document(wall_of([Tube(leaning, trunk.radii)], 2.5)))["flaws"] == ""
+
+
+def test_thin_arteries_in_coarse_voxels_are_smoothed():
+    mask, to_world = voxels_of([capsule((0, 0, 0), (40, 70, 110), 4.5)], 3.0)
+    doc = document(repair(isosurface(mask.astype("u1"), 0.5).transformed(to_world)))
+    doc.current = doc.current.with_frame(space="LPS")
+    assert compute_coord_by_staircase_smoothing(doc)["smoothed"]
+    assert get_vessel_measures(doc)["diameter_mean"] == pytest.approx(9, abs=0.7)
