@@ -1,15 +1,18 @@
 """Known growth between two visits, through the pipelines' own steps. Each visit has its own mesh and pose.
 
-python -m benchmarks.follow_up [aortas] [bones]
+python -m benchmarks.follow_up [aortas] [bones] [masks]
 """
 
 import sys
 import tempfile
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pandas
 import pyvista
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
 from benchmarks import phantoms
 from benchmarks.timing import row
@@ -35,6 +38,16 @@ def swollen(mesh, place, reach):
     return grown, grown.vertices[top]
 
 
+def followed(pipeline, table, scratch):
+    """The run of a pipeline as far as its change maps."""
+    steps = load_pipeline(pipeline)
+    steps = steps[: 1 + [step.name for step in steps].index("generate_change_maps")]
+    write_script(scratch / "steps.mlx", [step.entry() for step in steps])
+    return run_pipeline(
+        scratch / "steps.mlx", scratch / "in", scratch / "out", metadata=pandas.DataFrame(table)
+    )
+
+
 def compare(pipeline, subjects, scratch):
     """`subjects` has, by title, the two visits, the true growth, and its place if it has just one."""
     table, poses = [], {}
@@ -43,12 +56,7 @@ def compare(pipeline, subjects, scratch):
             poses[title] = random_pose(2 * number + visit, 100)
             write_mesh(scratch / "in" / f"{number}_{visit}.ply", shuffled(mesh).transformed(poses[title]))
             table.append({"name": f"{number}_{visit}", "patient": f"P{number}", "years": YEARS * visit})
-    steps = load_pipeline(pipeline)
-    steps = steps[: 1 + [step.name for step in steps].index("generate_change_maps")]
-    write_script(scratch / "steps.mlx", [step.entry() for step in steps])
-    run = run_pipeline(
-        scratch / "steps.mlx", scratch / "in", scratch / "out", metadata=pandas.DataFrame(table)
-    )
+    run = followed(pipeline, table, scratch)
     found = run.table("change.csv").set_index("subject")
     for number, (title, (*_, growth, place)) in enumerate(subjects.items()):
         own = found.loc[f"P{number}"]
@@ -99,7 +107,45 @@ def bones(scratch):
     compare("gpsa", subjects, scratch)
 
 
+def write_mask(path, aorta, voxel, noise, grain, rng):
+    """On a tilted grid. The wall errs by an SD of `noise`, in blotches of a Gaussian of `grain` mm."""
+    fine, voxel = 1.2, np.array(voxel)
+    grid = phantoms.distances(aorta, fine)[0]
+    errors = ndimage.gaussian_filter(rng.standard_normal(grid.shape, np.float32), grain / fine, mode="wrap")
+    steps = Rotation.from_rotvec(rng.normal(0, 0.05, 3)).as_matrix() * voxel / fine
+    shape = (np.array(grid.shape) * fine / voxel).astype(int) + 6
+    corner = (grid.shape - steps @ shape) / 2
+    grid += noise * errors / errors.std()
+    mask = ndimage.affine_transform(grid, steps, corner, tuple(shape), order=1, cval=grid.max()) < 0
+    path.parent.mkdir(exist_ok=True)
+    nibabel.save(nibabel.Nifti1Image(mask.astype(np.uint8), np.diag([*voxel, 1])), path)
+
+
+def masks(scratch, seed=300):
+    """Each wall gives two pairs of noisy masks: one unchanged, and one whose aneurysm has grown."""
+    scans = [  # The voxels of the earlier and the later, the noise, its grain, and the aneurysm's SD, in mm.
+        ((1.5, 1.5, 3), (1, 1, 2), 0.3, 3.6, 18),
+        ((1.5, 1.5, 1.5), (1.5, 1.5, 1.5), 0.15, 3.6, 18),
+        ((1, 1, 1), (1, 1, 2.5), 0.3, 2, 10),
+        ((1, 1, 2), (1.2, 1.2, 1.2), 0.3, 6, 14),
+        ((1, 1, 1), (1, 1, 1), 0, 2, 10),
+    ]
+    rng, table = np.random.default_rng(seed), []
+    for number, (earlier, later, noise, grain, width) in enumerate(scans):
+        for growth in 0, GROWTH:
+            for visit, voxel in enumerate([earlier, later]):
+                aorta = phantoms.aorta(seed + number, bulges=[(65, width, 8 + 2 * growth * visit)])
+                name = f"{number}_{growth:.0f}_{visit}"
+                write_mask(scratch / "in" / f"{name}.nii.gz", aorta, voxel, noise, grain, rng)
+                table.append({"name": name, "patient": f"P{name[:-2]}", "years": YEARS * visit})
+    for own in followed("aorta_ssm", table, scratch).table("change.csv").itertuples():
+        number, growth = map(int, own.subject[1:].split("_"))
+        title = "Voxels {} and {}, noise {} mm of grain {} mm".format(*scans[number])
+        measured = f"{own.growth_max:.2f} mm, noise {own.growth_noise:.2f} mm, {own.status}"
+        row(title, f"{growth} mm", measured, own.growth_detected == bool(growth))
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["aortas", "bones"]:
+    for part in sys.argv[1:] or ["aortas", "bones", "masks"]:
         with tempfile.TemporaryDirectory() as folder:
-            {"aortas": aortas, "bones": bones}[part](Path(folder))
+            {"aortas": aortas, "bones": bones, "masks": masks}[part](Path(folder))

@@ -70,6 +70,7 @@ _LABELS = {
     "mean_distance": "Mean distance of the fit",
     "focal": "Departure from the model",
     "focal_p_value": "p of the focal score",
+    "growth_noise": "Noise alone may reach",
     "change_per_year": "Outward change per year",
     "asymmetry_directional": "Directional asymmetry",
     "asymmetry_fluctuating": "Fluctuating asymmetry",
@@ -88,7 +89,7 @@ _LENGTHS = (
 # The first pattern that matches whole words of a name gives its unit. `{}` is the unit of length.
 _UNITS = (
     ("share|ratio|factor|unit|count|id|ids|tortuosity|mahalanobis|measured_on|histogram|dropped|p|mm", ""),
-    ("df|squares?|x|y|z", ""),
+    ("df|squares?|x|y|z|detected", ""),
     ("percent|expansion_low|expansion_high", "%"),
     ("angle|degrees|handedness|turn|rotation|tip|torque", "°"),
     ("focal_score|focal$", "SD"),

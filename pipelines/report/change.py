@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from shapefilters.pipelines.cohort import Cohort
 from shapefilters.pipelines.report.parts import Chart, Grid, Section, Series
 
-_LEADING = 8
+_LEADING = 11
 
 
 def change_sections(cohort: Cohort, unit: str) -> Iterator[Section]:
@@ -18,6 +18,8 @@ def change_sections(cohort: Cohort, unit: str) -> Iterator[Section]:
     chart = Chart(
         "growth", "Largest growth", caption, "bars", "Last visit", f"Growth ({unit} per year)", [series]
     )
-    grid = Grid("Change of each subject", "As in change.csv. The maps are in change/.", rows, _LEADING)
-    text = f"{len(rows)} subjects have several visits, which were registered to each other."
+    caption = "As in change.csv. Growth is detected if it exceeds what noise may reach. Maps are in change/."
+    grid = Grid("Change of each subject", caption, rows, _LEADING)
+    text = f"{len(rows)} subjects have several visits, which were registered to each other. "
+    text += f"In {sum(row['growth_detected'] for row in measured)}, the largest growth exceeds the noise."
     yield Section("Change between visits", text, charts=[chart], grids=[grid])

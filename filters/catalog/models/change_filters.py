@@ -21,6 +21,7 @@ from shapefilters.core.errors import BadInput
 from shapefilters.core.mesh import Mesh
 from shapefilters.core.mesh.holes import close_holes
 from shapefilters.core.statistics.change import Bends, outward_change
+from shapefilters.core.statistics.noise import denoised
 from shapefilters.core.transform import is_reflection, resizing
 from shapefilters.core.units import to_unit_of
 from shapefilters.core.vessels.centerline import Centerline
@@ -141,16 +142,20 @@ def _follow(given: Sequence[str], visits: Sequence[_Visit]) -> tuple[dict[str, A
     bends = Bends.of(last.mesh, centerline) if centerline else None
     changes = [outward_change(visit.mesh, last.mesh, bends) for visit in earlier]
     slope = (years - years.mean()) / (len(years) * years.var())  # Weighs the visits to a least-squares rate.
-    rate, span = -slope[:-1] @ np.array([change.outward for change in changes]), float(np.ptp(years))
+    span = float(np.ptp(years))
+    outward = -span * slope[:-1] @ np.array([change.outward for change in changes])
+    growth, noise = denoised(last.mesh, outward)
+    rate = growth / span
     doubts = ["One visit is a mirror image of another."] * any(change.mirrored for change in changes)
     doubts += ["The visits fit about as well in another pose."] * any(change.ambiguous for change in changes)
-    doubts += [*_doubts(last.mesh, rate * span), *given]
+    doubts += [*_doubts(last.mesh, outward), *given]
     doubts += [f"{last.outside} The measures include its growth, but the map does not."] * bool(last.outside)
     row: dict[str, Any] = {"status": "review" if doubts else "ok", "reason": " ".join(doubts)}
     row |= {"visits": len(visits), "first": visits[0].layer.case, "last": last.layer.case, "years": span}
     if (known := np.isfinite(rate)).any():
         top = int(np.nanargmax(rate))
-        row |= {"growth_max_per_year": rate[top], "growth_max": rate[top] * span}
+        row |= {"growth_max_per_year": rate[top], "growth_max": growth[top], "growth_noise": noise}
+        row["growth_detected"] = bool(growth[top] > noise)
         row |= dict(zip(("growth_x", "growth_y", "growth_z"), last.layer.mesh.vertices[top], strict=True))
         if centerline:
             row["growth_position"] = centerline.trunk.project(last.mesh.vertices[[top]])[0][0]
@@ -166,7 +171,8 @@ def _follow(given: Sequence[str], visits: Sequence[_Visit]) -> tuple[dict[str, A
     "Change between Visits",
     cohort=True,
     methods="{% if followed %}For {{ followed }} subjects, each earlier scan was registered to the last by "
-    "least absolute distances, and the outward distance between the surfaces was regressed on time."
+    "least absolute distances, and the outward distance between the surfaces was regressed on time. "
+    "Each map was smoothed over a reach that grew with its own noise."
     "{% endif %}",
 )
 def generate_change_maps(

@@ -9,6 +9,7 @@ from shapefilters.catalog.models.change_filters import generate_change_maps
 from shapefilters.core.arrays import lengths
 from shapefilters.core.mesh.ends import NamedEnds
 from shapefilters.core.mesh.remesh import remesh
+from shapefilters.core.statistics.noise import denoised
 from shapefilters.core.transform import resizing
 from shapefilters.document import Document
 from shapefilters.findings import Findings
@@ -80,7 +81,36 @@ def vessel(name, years, wider=0.0, lean=0.0, bend=0.0):
 def test_a_vessel_may_bend_and_its_aneurysm_may_grow_to_one_side(later, growth):
     row = followed(vessel("a0", "0"), vessel("a1", "1", **later))[0]["a"]
     assert row["status"] == "ok" and row["growth_max"] == pytest.approx(growth, abs=0.1)
+    assert row["growth_detected"] == bool(growth)
     assert not growth or row["growth_position"] == pytest.approx(70 * 1.7, abs=8)
+
+
+def segmented(layer, seed):
+    """With blotches some millimetres wide on its wall, of an SD of 0.3 mm."""
+    rng, wall = np.random.default_rng(seed), layer.mesh
+    waves = np.cos(wall.vertices @ rng.normal(0, 0.25, (3, 200)) + rng.uniform(0, 2 * np.pi, 200))
+    errors = 0.03 * waves.sum(axis=1, keepdims=True)
+    return replace(layer, mesh=wall.with_vertices(wall.vertices + errors * wall.vertex_normals))
+
+
+@pytest.mark.parametrize("growth", [0, 2])
+def test_noise_is_not_taken_for_growth(growth):
+    first, last, errors = vessel("a0", "0"), vessel("a1", "2", wider=growth), []
+    for seed in range(0, 8, 2):
+        row = followed(segmented(first, seed), segmented(last, seed + 1))[0]["a"]
+        errors.append(abs(row["growth_max"] - growth))
+        assert errors[-1] < row["growth_noise"] < 1.5 and row["growth_detected"] == bool(growth)
+    assert np.mean(errors) < 0.5  # The highest blotch is over twice that.
+
+
+def test_a_narrow_sac_that_stands_out_of_the_noise_keeps_its_height():
+    wall = vessel("a0", "0").mesh
+    sac = 5 * np.exp(-0.5 * (lengths(wall.vertices - wall.vertices[2000]) / 3) ** 2)
+    change = sac + np.random.default_rng(0).normal(0, 0.2, len(sac))
+    change[:200] = np.nan
+    smooth, noise = denoised(wall, change)
+    assert np.nanmax(smooth) == pytest.approx(5, abs=0.5) and np.isnan(smooth).sum() == 200
+    assert np.abs(smooth[3000:]).max() < noise < 0.5
 
 
 def test_an_aneurysm_may_shrink():
