@@ -20,7 +20,7 @@ from tests.commands import command
 
 PROGRAMS = ("meshlab", "Xvfb", "xdotool", "openbox")
 PATIENCE = 300  # Seconds. Only a broken test waits this long.
-_MENU_LOST = 20  # Seconds. A MeshLab that is still finishing a script may miss the keys for its menu.
+_LOST = 20  # Seconds. A MeshLab that is still finishing a script may miss a key or a click.
 # Without these, MeshLab calls its makers' server when it starts, and asks for a letter after 50 meshes.
 SETTINGS = "[General]\nlastTimeMeshLabVersionCheckedOnStart=Fri Jan 1 2100\ndontRemindMeToSendEmail=true\n"
 
@@ -109,6 +109,19 @@ class Gui(ExitStack):
         """Wait for a window, and give it the keyboard."""
         return self.focus(self.wait(lambda: self.find(title), f"window '{title}'"))
 
+    def opened(self, title, ask):
+        """As `window`, for one that must be asked for. A busy MeshLab can lose a key or a click."""
+        asked = -PATIENCE
+
+        def found():
+            nonlocal asked
+            if not (window := self.find(title)) and time.monotonic() > asked + _LOST:
+                ask()
+                asked = time.monotonic()
+            return window
+
+        return self.focus(self.wait(found, f"window '{title}'"))
+
     def focus(self, window):
         """Give a window the keyboard. A floating dialog is none of the window manager's."""
         asked = "windowactivate", window, "windowfocus", window, "getwindowfocus"
@@ -164,20 +177,15 @@ class Gui(ExitStack):
         path = ["Down"] * top.index(entry["group"] or entry["title"])
         if entry["group"]:
             path += ["Right", *["Down"] * [e for e in enabled if e["group"] == entry["group"]].index(entry)]
-        picked = -PATIENCE
 
-        def opened():
-            nonlocal picked
-            if not (found := self.find(f"^Shape: {title}$")) and time.monotonic() > picked + _MENU_LOST:
-                self.focus(self.main)
-                self.keys("alt+l", "a", *path, "Return")
-                picked = time.monotonic()
-            return found
+        def pick():
+            self.focus(self.main)
+            self.keys("alt+l", "a", *path, "Return")
 
         if not entry["parameters"]:
-            opened()
+            pick()
             return None
-        dialog = self.focus(self.wait(opened, f"dialog '{title}'"))
+        dialog = self.opened(f"^Shape: {title}$", pick)
         self.keys(*["Tab"] * (1 if self.version == "2020.09" else 2))
         for parameter in entry["parameters"]:
             self.keys("Tab")
@@ -230,7 +238,7 @@ class Gui(ExitStack):
 
     def browse(self, dialog, title, name):
         """Choose a file by the button in a dialog's last field."""
-        self.click(dialog, 0.9, 108)
+        self.opened(title, lambda: self.click(dialog, 0.9, 122))
         self._name_file(title, str(self.folder / name))
 
     def _script_dialog(self, button, name):

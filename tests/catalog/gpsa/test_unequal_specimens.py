@@ -111,6 +111,6 @@ def test_a_second_part_stays_in_every_specimen(tmp_path):
 
 
 def test_a_part_that_the_others_lack_is_a_reason_for_review():
-    doc = document([crown(0), crown(1), crown(2), with_second_part(crown(3), 0.2)])
+    doc = document([crown(0), crown(1), crown(2), with_second_part(crown(3), 0.25)])  # Over a scrap.
     generate_gpsa_prototype(doc)
     assert list(reasons(doc)) == ["s3"] and "separate part" in reasons(doc)["s3"]
