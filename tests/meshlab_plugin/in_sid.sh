@@ -25,6 +25,6 @@ DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
     libgomp1 libmuparser2v5 lib3ds-1-3 libopenctm1 libqhull-r8.0 < /dev/null
 python3 -m venv /venv
 cd /project
-pip install --quiet . pytest
+pip install --quiet . pytest pytest-xdist
 pytest tests/meshlab_plugin < /dev/null
 INSIDE
