@@ -12,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 from shapefilters.core.arrays import Floats, Indices, Points
 from shapefilters.core.colors import color_limit
 from shapefilters.core.mesh import Mesh
+from shapefilters.core.search.locality import z_order
 
 BONE, BLUE, GREY = "#e3cba8", "#6db3e0", "#9aa5b1"
 _STEPS = 4095  # Across a shape or a map, which is finer than a screen.
@@ -57,8 +58,7 @@ def packed(values: Floats) -> dict[str, Any]:
 
 def _z_order(points: Points) -> Indices:
     """The order of Morton's curve, along which neighbours mostly stay together."""
-    cells = ((points - points.min(axis=0)) * (1023 / (np.ptp(points, axis=0).max() or 1))).astype(np.int64)
-    return np.argsort(sum((cells >> bit & 1) @ [4, 2, 1] << 3 * bit for bit in range(10)), kind="stable")
+    return z_order(points, np.r_[points.min(axis=0), np.nextafter(points.max(axis=0), np.inf)])
 
 
 def _clusters(mesh: Mesh, most: int) -> Indices:

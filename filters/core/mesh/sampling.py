@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shapefilters.core.arrays import Floats, Indices
+from shapefilters.core.arrays import Floats, Indices, Points
 from shapefilters.core.errors import DegenerateInput
 from shapefilters.core.mesh.mesh import Mesh
 
@@ -29,6 +29,13 @@ def systematic(weights: Floats, count: int) -> Indices:
     """(count,) ascending indices, each as often as its share of (n,) weights asks, to within one."""
     total = np.cumsum(weights)
     return np.searchsorted(total, (np.arange(count) + 0.5) * (total[-1] / count))
+
+
+def even_directions(count: int) -> Points:
+    """(count, 3) unit vectors, spread evenly over the sphere as a Fibonacci lattice. None is a pole."""
+    heights, turns = 1 - (2 * np.arange(count) + 1) / count, np.arange(count) * np.pi * (3 - np.sqrt(5))
+    widths = np.sqrt(1 - heights**2)
+    return np.column_stack([widths * np.cos(turns), widths * np.sin(turns), heights])
 
 
 def sample_surface(mesh: Mesh, count: int) -> Samples:

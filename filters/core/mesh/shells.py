@@ -6,7 +6,7 @@ from shapefilters.core.arrays import Floats, Indices, Mask, Points, normalised
 from shapefilters.core.mesh.holes import close_holes
 from shapefilters.core.mesh.mesh import Mesh
 from shapefilters.core.mesh.repair import drop_debris, nearly_closed, repair, with_only
-from shapefilters.core.mesh.sampling import sample_surface
+from shapefilters.core.mesh.sampling import even_directions, sample_surface
 from shapefilters.core.mesh.topology import linked_groups
 from shapefilters.core.search import Tree
 from shapefilters.core.search.signed import signed_distances
@@ -73,9 +73,8 @@ def _exposure(mesh: Mesh, faces: Indices, count: int, views: int) -> Floats:
     drawn, cell = sample_surface(mesh, count), np.sqrt(_POINTS_PER_CELL * mesh.area / count)
     points = (np.vstack([mesh.face_centres[faces], drawn.interpolate(mesh.vertices)]) - mesh.centroid) / cell
     normals = mesh.face_normals[np.r_[faces, drawn.faces]]
-    heights, turns = 1 - (2 * np.arange(views) + 1) / views, np.arange(views) * np.pi * (3 - np.sqrt(5))
-    widths, (faced, seen) = np.sqrt(1 - heights**2), np.zeros((2, len(faces)))
-    for view in np.column_stack([widths * np.cos(turns), widths * np.sin(turns), heights]):
+    faced, seen = np.zeros((2, len(faces)))
+    for view in even_directions(views):
         across = normalised(np.cross(view, [0, 0, 1]))
         column, row = (np.floor(points @ axis) for axis in (across, np.cross(view, across)))
         cells = np.unique(column + row * (np.ptp(column) + 1), return_inverse=True)[1]

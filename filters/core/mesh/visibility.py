@@ -5,6 +5,7 @@ import numpy as np
 from shapefilters.core.arrays import Faces, Floats, Mask, Points, normalised
 from shapefilters.core.compute import kernel
 from shapefilters.core.mesh.mesh import Mesh
+from shapefilters.core.mesh.sampling import even_directions
 
 _VIEWS, _PIXELS = 32, 192
 _GLANCE, _CREVICES = 8, 0.1  # So few views miss less than this share of a skull's surface scan.
@@ -59,8 +60,7 @@ def exposure(mesh: Mesh, count: int = _VIEWS) -> Floats:
     axes = principal_axes(mesh)[0]
     points, normals = (mesh.vertices - mesh.centroid) @ axes, mesh.vertex_normals @ axes
     points *= (_PIXELS / 2 - 2) / np.sqrt((points * points).sum(axis=1).max())
-    heights, turns = 1 - (2 * np.arange(count) + 1) / count, np.arange(count) * np.pi * (3 - np.sqrt(5))
-    views = np.column_stack([np.sqrt(1 - heights**2) * wave(turns) for wave in (np.cos, np.sin)] + [heights])
+    views = even_directions(count)
     across = normalised(np.cross(views, [0, 0, 1]))
     faced, seen = np.zeros((2, len(points)))
     for frame in np.stack([across, np.cross(views, across), views], axis=2):
